@@ -13,8 +13,8 @@ AdapterError
 ├── NeedsEventLoop      use the async twin
 ├── MissingExtra        install the extra that it names
 ├── ModelError          the chat or embedding model failed
-├── FunctionError       a Python function that a model chose raised (in `tools`)
-└── StorageError        the database failed (in `storage`)
+├── FunctionError       a Python function that a model chose raised
+└── StorageError        the database failed
 """
 
 from __future__ import annotations
@@ -25,14 +25,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from adapter.tools.consent import ToolCall
+from adapter._text import shortened
 
 
 class AdapterError(Exception):
     """The base of every error that the package raises."""
+
+    code: str = "error"
+    """The kind of failure, as a short name for programs and logs. It stays the same when the message is reworded."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The subclasses build their message from facts, so pickle cannot call them with the message alone.
@@ -42,6 +44,8 @@ class AdapterError(Exception):
 class PluginImportError(AdapterError):
     """`source` holds no usable manifest or description."""
 
+    code = "import_failed"
+
     def __init__(self, source: str, cause: str, *, line: int | None = None) -> None:
         super().__init__(f"Cannot import {source}{f', line {line}' if line else ''}: {cause}")
         self.source, self.cause, self.line = source, cause, line
@@ -50,6 +54,8 @@ class PluginImportError(AdapterError):
 class ArgumentError(AdapterError):
     """The arguments do not fit the tool. `faults` lists every reason, and nothing was sent."""
 
+    code = "invalid_arguments"
+
     def __init__(self, tool: str, faults: Iterable[str]) -> None:
         self.tool, self.faults = tool, list(faults)
         super().__init__(f"Cannot call {tool}: {'; '.join(self.faults)}")
@@ -57,6 +63,8 @@ class ArgumentError(AdapterError):
 
 class UnknownTool(ArgumentError, KeyError):
     """No tool has this name."""
+
+    code = "unknown_tool"
 
     def __init__(self, name: str, known: Iterable[str]) -> None:
         super().__init__(name, [f"there is no such tool{did_you_mean(name, known)}"])
@@ -67,18 +75,24 @@ class UnknownTool(ArgumentError, KeyError):
 class CredentialError(AdapterError):
     """A credential is missing, malformed, or could not be renewed."""
 
+    code = "credential"
+
 
 class APIError(AdapterError):
     """The server answered with an error status. `body` is the decoded reply."""
 
+    code = "api_status"
+
     def __init__(self, request: str, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
         shown = "" if body is None else f": {body!r}"
-        super().__init__(f"{request} answered {status}{shown[:500]}{'…' * (len(shown) > 500)}")
+        super().__init__(f"{request} answered {status}{shortened(shown, 500)}")
         self.status, self.body, self.headers = status, body, headers or {}
 
 
 class NetworkError(AdapterError):
     """No whole reply came. `maybe_sent` is false only where the request cannot have arrived."""
+
+    code = "network"
 
     def __init__(self, message: str, *, maybe_sent: bool = True) -> None:
         super().__init__(message)
@@ -88,6 +102,8 @@ class NetworkError(AdapterError):
 class LimitExceeded(AdapterError):
     """Something went past the `Limits` field that `setting` names."""
 
+    code = "limit_exceeded"
+
     def __init__(self, what: str, setting: str, limit: float) -> None:
         super().__init__(f"{what} (Limits.{setting} is {limit:,})")
         self.setting, self.limit = setting, limit
@@ -96,15 +112,19 @@ class LimitExceeded(AdapterError):
 class BlockedAddress(AdapterError):
     """A description or a reply pointed at an address or a file that it may not reach."""
 
+    code = "blocked_address"
+
     def __init__(self, address: str, reason: str) -> None:
         super().__init__(f"Refused to reach {address}: {reason}")
         self.address, self.reason = address, reason
 
 
 class ConsentRequired(AdapterError):
-    """A model or the planner chose a consequential `call`, and nobody approved it. It did not run."""
+    """A model or the planner chose a write, and nobody approved it, so it did not run. `call` is its `ToolCall`."""
 
-    def __init__(self, call: ToolCall, *, declined: bool = False) -> None:
+    code = "consent_required"
+
+    def __init__(self, call: Any, *, declined: bool = False) -> None:
         why = "was declined" if declined else "needs consent: pass approve=, a function that returns True to allow it"
         super().__init__(f"{call} {why}")
         self.call, self.declined = call, declined
@@ -113,17 +133,35 @@ class ConsentRequired(AdapterError):
 class NeedsEventLoop(AdapterError, TypeError):
     """A sync call was given an async function."""
 
+    code = "needs_event_loop"
+
 
 class ModelError(AdapterError):
     """The chat or embedding model could not be had, or gave no usable answer."""
+
+    code = "model"
 
     def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
 
 
+class FunctionError(AdapterError):
+    """A Python or prompt function failed, perhaps halfway through its work. `__cause__` is its own exception."""
+
+    code = "function_failed"
+
+
+class StorageError(AdapterError):
+    """The database cannot be reached, read or written."""
+
+    code = "storage"
+
+
 class MissingExtra(AdapterError, ImportError):
     """An optional part was used without the libraries that it needs."""
+
+    code = "missing_extra"
 
 
 @contextmanager

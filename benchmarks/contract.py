@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.contract.shop import FAULTS, TOKEN, Shop, description
 from tests.servers import Server
 
-ADAPTER = [sys.executable, "-m", "adapter.cli"]
+ADAPTER = [sys.executable, "-m", "adapter"]
 ROUNDS = 5
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import adapter
-from adapter.tools.validation import validator_for
+from adapter._tools.validation import validator_for
 from benchmarks.provider_rules import FORMATS, faults
 
 METHODS = {"get", "put", "post", "delete", "options", "head", "patch", "trace"}

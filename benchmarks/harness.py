@@ -13,7 +13,7 @@ from typing import Any
 
 PROBES = Path(__file__).with_name("probes")
 API = PROBES / "api.json"
-ADAPTER = [sys.executable, "-m", "adapter.cli"]
+ADAPTER = [sys.executable, "-m", "adapter"]
 # Every library starts from cached bytecode, as it does for its users, and talks to loopback directly.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
     "NO_PROXY": "127.0.0.1",

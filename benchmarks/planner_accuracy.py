@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 
 from adapter import ActionPlanner, import_plugin_from_file
-from adapter.planning.evaluation import Evaluation, evaluate
-from adapter.planning.files import Case
+from adapter._planning.evaluation import Evaluation, evaluate
+from adapter._planning.files import Case
 
 TARGETS = {
     "toole": {"top_1": 57, "top_10": 86, "right_when_sure": 87, "sure": 30},

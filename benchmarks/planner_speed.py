@@ -23,7 +23,7 @@ from pathlib import Path
 from planner_accuracy import imported, read_set
 
 from adapter import ActionPlanner
-from adapter.llm.embedder import embed, resolve_embedder
+from adapter._models.embeddings.embedder import embed, resolve_embedder
 
 BASELINE_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 QUERIES = 200

@@ -5,7 +5,7 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
-from adapter.llm.embedder import set_default_embedder
+from adapter._models.embeddings.embedder import set_default_embedder
 from tests.scripted import ScriptedEmbedder
 from tests.servers import Server, running
 

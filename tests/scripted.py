@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from adapter.llm.chat_model import ChatModel
+from adapter._models.chat_model import ChatModel
 
 
 @dataclass

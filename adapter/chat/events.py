@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from adapter.chat.message import Outcome
-from adapter.tools.consent import ToolCall
+from adapter._tools.consent import ToolCall
+from adapter.chat._message import Outcome
 
 
 @dataclass(frozen=True)

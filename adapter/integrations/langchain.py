@@ -3,11 +3,11 @@
 import threading
 from typing import Any
 
+from adapter._flow import Flow, adrive, drive
+from adapter._tools.consent import Approve, ToolCall
+from adapter._tools.toolset import Arguments, Toolset, ToolSource
 from adapter.errors import needs_extra
-from adapter.flow import Flow, adrive, drive
-from adapter.integrations.bridge import already_approved, call_to_approve, definitions_of, question_about
-from adapter.tools.consent import Approve, ToolCall
-from adapter.tools.toolset import Arguments, Toolset, ToolSource
+from adapter.integrations._bridge import already_approved, call_to_approve, definitions_of, question_about
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import HumanInTheLoopMiddleware, InterruptOnConfig
@@ -76,7 +76,7 @@ class _Tool(BaseTool):
         return await adrive(self._answer(arguments, call_id))
 
     def _answer(self, arguments: Arguments, call_id: str) -> Flow[str]:
-        answer = yield from self.toolset.dispatch_flow(self.name, arguments, self.approve, call_id)
+        answer = yield from self.toolset._dispatch_flow(self.name, arguments, self.approve, call_id)
         if answer.failed:
             raise ToolException(answer.text)
         return answer.text

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from adapter._flow import adrive
+from adapter._spec.api import SAFE_METHODS
+from adapter._text import shortened
+from adapter._tools.definitions.model_calls import Answer
+from adapter._tools.http_tool import HttpTool
+from adapter._tools.tool import Tool
+from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ConsentRequired, needs_extra
-from adapter.flow import adrive
-from adapter.formats.folding import shortened
-from adapter.formats.model_calls import Answer
-from adapter.integrations.bridge import already_approved, definitions_of
-from adapter.integrations.mcp_consent import Confirmations
-from adapter.spec.api import SAFE_METHODS
-from adapter.tools.http_tool import HttpTool
-from adapter.tools.tool import Tool
-from adapter.tools.toolset import Toolset, ToolSource
+from adapter.integrations._bridge import already_approved, definitions_of
+from adapter.integrations._mcp_consent import Confirmations
 
 with needs_extra("mcp"):
     import mcp.types as types
@@ -79,7 +79,7 @@ class _Handlers:
     ) -> types.CallToolResult | types.InputRequiredResult:
         approve = already_approved if self._allow_writes else self._confirmations.approver(context, request)
         try:
-            answer = await adrive(self._tools.dispatch_flow(request.name, request.arguments, approve))
+            answer = await adrive(self._tools._dispatch_flow(request.name, request.arguments, approve))
         except ConsentRequired as needed:
             if question := self._confirmations.ask_later(context, request, needed.call):
                 return question
@@ -103,7 +103,7 @@ class _Handlers:
 def _hints(tool: Tool) -> types.ToolAnnotations:
     """A client may skip its own question on a hint's word, so each one claims only what is known."""
     reads = not tool.consequential and (not tool.method or tool.method in SAFE_METHODS)
-    only_adds = isinstance(tool, HttpTool) and tool.method == "POST" and "201" in tool.operation.responses
+    only_adds = isinstance(tool, HttpTool) and tool.method == "POST" and "201" in tool._operation.responses
     return types.ToolAnnotations(
         read_only_hint=reads,
         destructive_hint=not (reads or only_adds),

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from adapter._flow import adrive
+from adapter._tools.consent import Approve
+from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import needs_extra
-from adapter.flow import adrive
-from adapter.integrations.bridge import Definition, already_approved, call_to_approve, definitions_of
-from adapter.tools.consent import Approve
-from adapter.tools.toolset import Toolset, ToolSource
+from adapter.integrations._bridge import Definition, already_approved, call_to_approve, definitions_of
 
 with needs_extra("openai-agents"):
     from agents import FunctionTool, Tool
@@ -32,7 +32,7 @@ def _function_tool(tools: Toolset, definition: Definition, approve: Approve | No
     async def invoke(context: ToolContext[Any], arguments: str) -> str:
         approved = context.is_tool_approved(context.qualified_tool_name, context.tool_call_id)
         consent = approve or (already_approved if approved else None)
-        return (await adrive(tools.dispatch_flow(name, arguments, consent, context.tool_call_id))).text
+        return (await adrive(tools._dispatch_flow(name, arguments, consent, context.tool_call_id))).text
 
     return FunctionTool(
         name=name,

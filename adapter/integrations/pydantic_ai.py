@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from adapter._flow import adrive
+from adapter._tools.consent import Approve
+from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ConsentRequired, needs_extra
-from adapter.flow import adrive
-from adapter.integrations.bridge import already_approved, definitions_of, question_about
-from adapter.tools.consent import Approve
-from adapter.tools.toolset import Toolset, ToolSource
+from adapter.integrations._bridge import already_approved, definitions_of, question_about
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition, ToolFailed
@@ -53,7 +53,7 @@ class _PluginToolset(AbstractToolset[Any]):
     ) -> str:
         approve = self._approve or (already_approved if ctx.tool_call_approved else None)
         try:
-            answer = await adrive(self._tools.dispatch_flow(name, tool_args, approve, ctx.tool_call_id or ""))
+            answer = await adrive(self._tools._dispatch_flow(name, tool_args, approve, ctx.tool_call_id or ""))
         except ConsentRequired as needed:
             raise ApprovalRequired({"question": question_about(needed.call)}) from needed
         if answer.failed:

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 from adapter.errors import needs_extra
 
 _ON_DEMAND = {
-    "check": "review",
-    "acheck": "review",
-    "Finding": "findings",
-    "Review": "findings",
-    "contract_cases": "cases",
-    "ContractCase": "cases",
-    "ContractViolation": "outcomes",
-    "Failure": "outcomes",
-    "Outcome": "outcomes",
-    "mock_plugin": "mock",
-    "MockCall": "mock",
-    "PluginMock": "mock",
-    "sample_arguments": "samples",
+    "check": "_lint.review",
+    "acheck": "_lint.review",
+    "Finding": "_lint.findings",
+    "Review": "_lint.findings",
+    "contract_cases": "_live.cases",
+    "ContractCase": "_live.cases",
+    "ContractViolation": "_contract.outcomes",
+    "Failure": "_contract.outcomes",
+    "Outcome": "_contract.outcomes",
+    "mock_plugin": "_mock.mock",
+    "MockCall": "_mock.mock",
+    "PluginMock": "_mock.mock",
+    "sample_arguments": "_samples.samples",
 }
 
 with needs_extra("testing"):
@@ -31,19 +31,19 @@ with needs_extra("testing"):
             import_module(_library)
 
 if TYPE_CHECKING:
-    from adapter.testing.cases import ContractCase as ContractCase
-    from adapter.testing.cases import contract_cases as contract_cases
-    from adapter.testing.findings import Finding as Finding
-    from adapter.testing.findings import Review as Review
-    from adapter.testing.mock import MockCall as MockCall
-    from adapter.testing.mock import PluginMock as PluginMock
-    from adapter.testing.mock import mock_plugin as mock_plugin
-    from adapter.testing.outcomes import ContractViolation as ContractViolation
-    from adapter.testing.outcomes import Failure as Failure
-    from adapter.testing.outcomes import Outcome as Outcome
-    from adapter.testing.review import acheck as acheck
-    from adapter.testing.review import check as check
-    from adapter.testing.samples import sample_arguments as sample_arguments
+    from adapter.testing._contract.outcomes import ContractViolation as ContractViolation
+    from adapter.testing._contract.outcomes import Failure as Failure
+    from adapter.testing._contract.outcomes import Outcome as Outcome
+    from adapter.testing._lint.findings import Finding as Finding
+    from adapter.testing._lint.findings import Review as Review
+    from adapter.testing._lint.review import acheck as acheck
+    from adapter.testing._lint.review import check as check
+    from adapter.testing._live.cases import ContractCase as ContractCase
+    from adapter.testing._live.cases import contract_cases as contract_cases
+    from adapter.testing._mock.mock import MockCall as MockCall
+    from adapter.testing._mock.mock import PluginMock as PluginMock
+    from adapter.testing._mock.mock import mock_plugin as mock_plugin
+    from adapter.testing._samples.samples import sample_arguments as sample_arguments
 else:
     __all__ = sorted(_ON_DEMAND)
 

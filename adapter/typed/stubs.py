@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from adapter.spec.api import Operation
-from adapter.spec.model import Parameter
-from adapter.spec.names import unique
-from adapter.spec.parsing import paused_collector
-from adapter.spec.schemas import Schemas
-from adapter.typed.shapes import ANY, ListOf, MapOf, OneOf, Record, Scalar, Shape, ShapeReader, Values, options_of
-from adapter.typed.source import docstring, literal
+from adapter._spec.api import Operation
+from adapter._spec.model import Parameter
+from adapter._spec.names import unique
+from adapter._spec.parsing import paused_collector
+from adapter._spec.schemas import Schemas
+from adapter.typed._shapes import ANY, ListOf, MapOf, OneOf, Record, Scalar, Shape, ShapeReader, Values, options_of
+from adapter.typed._source import docstring, literal
 
 MARK = "# Written by `adapter stubs`"
 _HEADER = f'''{MARK}, format 1. Write it again rather than edit it.
@@ -110,7 +110,7 @@ class _Module:
         return "\n".join([head, *docstring(tool.__doc__ or "", " " * 8), "        ..."])
 
     def _result(self, tool: Described) -> Shape:
-        operation = getattr(tool, "operation", None)
+        operation = getattr(tool, "_operation", None)
         if not isinstance(operation, Operation):
             return ANY
         return self._reader(operation.api.replies, for_requests=False).result(tool.name, operation)

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from adapter.cli import main
+from adapter._cli import main
 from tests.scripted import Fail, calls
 
 

@@ -3,8 +3,8 @@ import random
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
-from adapter.chat.history import ChatHistory
-from adapter.chat.message import Message
+from adapter.chat._history import ChatHistory
+from adapter.chat._message import Message
 from adapter.errors import ArgumentError, ModelError
 from tests.scripted import Fail, ScriptedServer
 

@@ -81,7 +81,7 @@ def test_the_function_gets_the_types_that_it_declares(run):
 @pytest.mark.parametrize(("wrong", "cause"), [({"nights": 0}, "nights"), ({"day": "soon"}, "day"), ({"x": 1}, "'x'")])
 def test_wrong_arguments_are_refused_before_consent(wrong, cause):
     with pytest.raises(ArgumentError, match=cause):
-        tool_of(book).from_model({"day": "2030-01-02", "guest": {"name": "Ann"}} | wrong)
+        tool_of(book)._from_model({"day": "2030-01-02", "guest": {"name": "Ann"}} | wrong)
 
 
 def test_functions_need_consent_unless_marked():
@@ -117,7 +117,7 @@ def test_what_partial_or_bind_fixes_is_hidden():
         [parameter] = tool.parameters
         assert (tool.name, tool(**{parameter.name: 5})) == ("orders", "ann 5")
         with pytest.raises(ArgumentError):
-            tool.from_model({"user": "bob"})
+            tool._from_model({"user": "bob"})
 
 
 def test_bytes_come_from_a_model_as_base64():

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from adapter.chat.chunks import count_tokens, split
-from adapter.chat.summary import ActionItem, Summarizer
+from adapter.chat._chunks import count_tokens, split
+from adapter.chat._summary import ActionItem, Summarizer
 from adapter.errors import ModelError
 from tests.scripted import Say, ScriptedServer
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from adapter.cli import main
+from adapter._cli import main
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import respx
 
 import adapter
 from adapter import BlockedAddress, OAuth, import_plugin_from_file, import_plugin_from_url
-from adapter.net import addresses
+from adapter._net import addresses
 from tests.core.descriptions import API, body, describe, manifest, secured
 
 PUBLIC = "93.184.216.34"

@@ -5,7 +5,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from adapter.cli import COMMANDS, main
+from adapter._cli import COMMANDS, main
 from tests.core.descriptions import FILE, INTEGER, STRING, STRINGS, body, describe, parameter, secured, shape
 from tests.servers import Reply
 
@@ -26,7 +26,9 @@ def test_every_command_has_help(name):
 
 
 def test_help_and_tools_load_no_model_library(sample_url):
-    program = "import sys; from adapter.cli import main; main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    program = (
+        "import sys; from adapter._cli import main; main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    )
     for words in (["--help"], ["tools", sample_url]):
         ran = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True, check=True)
         assert not {"openai", "numpy", "onnxruntime", "tokenizers", "huggingface_hub", "mcp"} & set(

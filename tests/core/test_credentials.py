@@ -195,8 +195,8 @@ def test_no_secret_gets_into_an_error_a_repr_a_log_a_dry_run_or_a_model(serve, r
     request = act.request()
     shown = [
         plugin,
-        plugin.access,
-        plugin.access.keyring,
+        plugin._api_client,
+        plugin._api_client.credential_store,
         act,
         request,
         request.headers,

@@ -1,59 +1,22 @@
 """A real server that we did not write, driven through its own Swagger 2 description."""
 
 import base64
-import os
-import shutil
-import socket
-import subprocess
-import time
 
 import pytest
 
 import adapter
+from tests.gitea import LOGIN, running_gitea
 
 pytestmark = pytest.mark.slow
-LOGIN = ("ann", "a-long-password")
 
 
 @pytest.fixture(scope="module")
 def gitea(tmp_path_factory):
-    program = shutil.which("gitea") or pytest.fail("gitea must be on PATH: .ci/run installs it from conda-forge")
-    home = tmp_path_factory.mktemp("gitea")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (home / "app.ini").write_text(
-        f"I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\nWORK_PATH = {home}\n"
-        f"[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n"
-        "DISABLE_SSH = true\nOFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n"
-        "PASSWORD_HASH_ALGO = pbkdf2_v1\n[cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n"
-    )
-    command, environment = [program, "--config", home / "app.ini"], os.environ | {"HOME": str(home)}
-    user = [
-        "--username",
-        LOGIN[0],
-        "--password",
-        LOGIN[1],
-        "--email",
-        "ann@example.com",
-        "--must-change-password=false",
-    ]
-    for step in (["migrate"], ["admin", "user", "create", *user]):
-        subprocess.run([*command, *step], env=environment, check=True, capture_output=True)
-    with subprocess.Popen([*command, "web"], env=environment, stdout=subprocess.DEVNULL) as server:
-        try:
-            with _import_when_up(f"http://127.0.0.1:{port}/swagger.v1.json") as plugin:
-                yield plugin
-        finally:
-            server.terminate()
-
-
-def _import_when_up(url):
-    for _ in range(60):
-        try:
-            return adapter.import_plugin_from_url(url, credentials={"BasicAuth": LOGIN})
-        except adapter.PluginImportError:
-            time.sleep(0.5)
-    return pytest.fail("Gitea did not start")
+    with (
+        running_gitea(tmp_path_factory.mktemp("gitea")) as origin,
+        adapter.import_plugin_from_url(f"{origin}/swagger.v1.json", credentials={"BasicAuth": LOGIN}) as plugin,
+    ):
+        yield plugin
 
 
 def test_reads_writes_an_upload_a_download_paging_and_an_error(gitea, run, request):

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from adapter import APIError, LimitExceeded, Limits, NetworkError, import_plugin_from_file, import_plugin_from_url
-from adapter.net import session
+from adapter._net import session
 from tests.core.descriptions import STRING, body, describe, live, offline, ref, shape
 from tests.servers import Reply
 

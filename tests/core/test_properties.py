@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapter import AdapterError
-from adapter.tools.results import result_text
-from adapter.wire.streams import ServerEvent, ServerEvents
+from adapter._tools.results.shaping import result_text
+from adapter._wire.streams import ServerEvent, ServerEvents
 from benchmarks.provider_rules import FORMATS, faults
 from tests.core.descriptions import FILE, INTEGER, STRING, STRINGS, body, describe, offline, parameter, ref, shape, tool
 

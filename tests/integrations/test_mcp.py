@@ -18,12 +18,12 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
 from adapter import CredentialError, Plugin, read_only
-from adapter.cli import main
+from adapter._cli import main
 from adapter.integrations.mcp import mcp_server
 from adapter.integrations.mcp_http import http_app
 from tests.servers import running
 
-COMMAND = [sys.executable, "-m", "adapter.cli", "mcp"]
+COMMAND = [sys.executable, "-m", "adapter", "mcp"]
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 both_paths = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -246,7 +246,7 @@ def test_a_port_in_use_is_named(sample_url):
         port = str(taken.getsockname()[1])
         done = subprocess.run([*COMMAND, sample_url, "--http", "--port", port], capture_output=True, text=True)
     assert done.returncode == 1
-    assert f"Cannot listen on '127.0.0.1', port {port}" in done.stderr
+    assert f"Cannot listen on port {port} of '127.0.0.1'" in done.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")

@@ -5,9 +5,9 @@ import threading
 import openai
 import pytest
 
+from adapter._flow import adrive, aiterate, drive, iterate
+from adapter._models.chat_model import ChatModel
 from adapter.errors import ModelError, NeedsEventLoop
-from adapter.flow import adrive, aiterate, drive, iterate
-from adapter.llm.chat_model import ChatModel
 from tests.scripted import Fail, Raw, Say, ScriptedServer, calls
 
 HELLO = [{"role": "user", "content": "hello"}]
@@ -25,7 +25,7 @@ def run(request):
     return drive if request.param == "sync" else lambda flow: asyncio.run(adrive(flow))
 
 
-@pytest.fixture(params=["complete_flow", "stream_flow"])
+@pytest.fixture(params=["_complete_flow", "_stream_flow"])
 def ask(request, run):
     return lambda model, **options: run(getattr(model, request.param)(HELLO, **options))
 
@@ -78,12 +78,12 @@ def test_a_rate_limit_is_retried(server, ask):
 
 def test_a_stream_that_ends_with_no_finish_reason_is_an_error(server, run):
     with pytest.raises(ModelError, match="broke off"):
-        run(server.add(Say("one two three", end_after=2)).model().stream_flow(HELLO))
+        run(server.add(Say("one two three", end_after=2)).model()._stream_flow(HELLO))
 
 
 def test_text_is_emitted_before_the_answer_is_complete(server):
     go_on = threading.Event()
-    pieces = iterate(server.add(Say("one two", pause=go_on)).model().stream_flow(HELLO))
+    pieces = iterate(server.add(Say("one two", pause=go_on)).model()._stream_flow(HELLO))
     assert next(pieces) == "one"
     go_on.set()
     assert list(pieces) == [" two"]
@@ -92,7 +92,7 @@ def test_text_is_emitted_before_the_answer_is_complete(server):
 def test_a_reader_may_leave_an_async_stream(server):
     async def first():
         async with server.add("one two three").model() as model:
-            pieces = aiterate(model.stream_flow(HELLO))
+            pieces = aiterate(model._stream_flow(HELLO))
             piece = await anext(pieces)
             await pieces.aclose()
             return piece
@@ -102,7 +102,7 @@ def test_a_reader_may_leave_an_async_stream(server):
 
 def test_streamed_calls_with_one_index_are_told_apart_by_id(server, run):
     pieces = [{"index": 0, "id": key, "function": {"name": "add", "arguments": {"n": key}}} for key in "ab"]
-    answer = run(server.add(events(*({"tool_calls": [piece]} for piece in pieces))).model().stream_flow(HELLO))
+    answer = run(server.add(events(*({"tool_calls": [piece]} for piece in pieces))).model()._stream_flow(HELLO))
     assert [(call.id, json.loads(call.arguments)) for call in answer.calls] == [("a", {"n": "a"}), ("b", {"n": "b"})]
 
 

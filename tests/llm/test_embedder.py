@@ -8,9 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from adapter._models.embeddings.embedder import (
+    DEFAULT,
+    DEFAULT_MODEL,
+    EndpointEmbedder,
+    embed,
+    resolve_embedder,
+    set_default_embedder,
+)
+from adapter._models.embeddings.local_embedder import LocalEmbedder
 from adapter.errors import ModelError
-from adapter.llm.embedder import DEFAULT, DEFAULT_MODEL, EndpointEmbedder, embed, resolve_embedder, set_default_embedder
-from adapter.llm.local_embedder import LocalEmbedder
 from tests.llm.tiny_model import WORDS, write_tiny_model
 from tests.scripted import Fail, Raw, ScriptedEmbedder, ScriptedServer
 
@@ -85,7 +92,7 @@ def test_a_damaged_model_is_a_model_error_that_names_the_alternatives(tmp_path, 
 
 
 def test_a_model_that_cannot_be_fetched_says_so(tmp_path):
-    code = "from adapter.llm.embedder import *; embed(resolve_embedder(DEFAULT_MODEL), ['milk'])"
+    code = "from adapter._models.embeddings.embedder import *; embed(resolve_embedder(DEFAULT_MODEL), ['milk'])"
     offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     said = subprocess.run([sys.executable, "-c", code], env=offline, capture_output=True, text=True).stderr
     assert f"ModelError: Cannot load the embedding model {DEFAULT_MODEL} from Hugging Face" in said

@@ -4,9 +4,9 @@ import time
 import numpy as np
 import pytest
 
-from adapter.llm import vector_cache
-from adapter.llm.embedder import embed
-from adapter.llm.vector_cache import VectorCache
+from adapter._models.embeddings import vector_cache
+from adapter._models.embeddings.embedder import embed
+from adapter._models.embeddings.vector_cache import VectorCache
 from tests.scripted import ScriptedEmbedder
 
 TEXTS = [f"todo number {number:03}" for number in range(40)]

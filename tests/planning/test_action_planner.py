@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapter import ActionPlanner, ArgumentError, ConsentRequired, ModelError, UnknownTool, import_plugin_from_url
-from adapter.llm.local_embedder import LocalEmbedder
-from adapter.planning import ranking
+from adapter._models.embeddings.local_embedder import LocalEmbedder
+from adapter._planning.ranking import ranker as ranking
 from tests.llm.tiny_model import write_tiny_model
 from tests.planning.catalogues import assistant, operation, plugin_of
 from tests.scripted import ScriptedEmbedder

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapter.planning.arguments import certain_arguments
+from adapter._planning.arguments.filling import certain_arguments
 from tests.planning.catalogues import forge, operation, plugin_of
 
 DAY = {"type": "string", "format": "date"}

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from adapter import ActionPlanner, PluginImportError, import_plugin_from_url
-from adapter.cli import main
-from adapter.planning.files import Case, read_cases, read_examples
+from adapter._cli import main
+from adapter._planning.files import Case, read_cases, read_examples
 from tests.scripted import Fail, ScriptedServer, calls
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapter import ActionPlanner
-from adapter.planning.negation import read_request
+from adapter._planning.ranking.negation import read_request
 from tests.planning.catalogues import assistant
 
 PROHIBITIONS = """

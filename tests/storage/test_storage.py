@@ -10,15 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from adapter.errors import ArgumentError, ModelError
-from adapter.storage.errors import StorageError
-from adapter.storage.storage import Storage
+from adapter.chat._storage.storage import Storage
+from adapter.errors import ArgumentError, ModelError, StorageError
 from tests.scripted import ScriptedEmbedder, ScriptedServer
 
 AWKWARD = "nul \x00, half a pair \ud83d, 日本語, '); DROP TABLE x; --"
 WRITER = """
 import sys
-from adapter.storage.storage import Storage
+from adapter.chat._storage.storage import Storage
 
 location, name, count = sys.argv[1:]
 print("ready", flush=True)
@@ -206,7 +205,7 @@ def test_the_file_is_private_and_keeps_nothing_that_was_deleted(tmp_path):
 
 
 def test_without_sqlalchemy_the_error_names_the_extra():
-    program = "import sys; sys.modules['sqlalchemy'] = None; import adapter.storage.storage as s; s.Storage()"
+    program = "import sys; sys.modules['sqlalchemy'] = None; import adapter.chat._storage.storage as s; s.Storage()"
     assert (
         " 'openapi-plugin-adapter[storage]'"
         in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr

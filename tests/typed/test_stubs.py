@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import adapter
-from adapter.cli import main
-from adapter.typed.source import docstring, literal
+from adapter._cli import main
+from adapter.typed._source import docstring, literal
 from adapter.typed.stubs import stub_module
 
 TEXT = {"type": "string"}

@@ -23,7 +23,7 @@ def start(server, tmp_path):
 
     def start(*arguments, model=True, **variables):
         stop()
-        command = [sys.executable, "-m", "adapter.cli", "chat", *arguments, "--web", "--db", tmp_path / "chats.db"]
+        command = [sys.executable, "-m", "adapter", "chat", *arguments, "--web", "--db", tmp_path / "chats.db"]
         command += ["--embedder", "scripted", "--embedder-url", server.base_url]
         command += ["--model", "scripted", "--model-url", server.base_url] if model else []
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables))

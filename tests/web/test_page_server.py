@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from adapter import ActionPlanner, Chat, Storage
-from adapter.cli import main
-from adapter.web.app import create_app
-from adapter.web.markdown import to_html
+from adapter._cli import main
+from adapter._web.app import create_app
+from adapter._web.markdown import to_html
 from tests.scripted import calls
 from tests.servers import running
 

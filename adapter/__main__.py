@@ -1,0 +1,3 @@
+from adapter._cli import main
+
+main(prog_name="adapter")

@@ -1,0 +1,72 @@
+"""`adapter chat`: talk to plugins in a terminal or a browser."""
+
+import click
+
+from adapter._cli.chat_loop import converse
+from adapter._cli.models import embedder_options, model_options
+from adapter._cli.output import note, say
+from adapter._cli.sources import Opener, source_options
+from adapter._models.chat_model import ChatModel
+from adapter._models.embeddings.embedder import EmbedderChoice
+from adapter._planning.planner import ActionPlanner
+from adapter.chat._chat import Chat
+from adapter.chat._history import DEFAULT_BUDGET, MIN_BUDGET, ChatHistory
+from adapter.chat._storage.storage import Storage
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--web", is_flag=True, help="Serve a page on loopback. It also works with no chat model.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The page's port. By default, a free one.")
+@click.option("--system", metavar="TEXT", help="Your own instructions for the model.")
+@click.option(
+    "--conversation", metavar="NAME", help="Keep the terminal's conversation under this name, or continue it."
+)
+@click.option(
+    "--db", metavar="FILE_OR_URL", envvar="ADAPTER_DB", show_envvar=True, help="Where conversations are kept."
+)
+@click.option(
+    "--budget",
+    type=click.IntRange(MIN_BUDGET),
+    default=DEFAULT_BUDGET,
+    metavar="TOKENS",
+    help=f"Past this, the oldest turns are summarized ({DEFAULT_BUDGET:,}).",
+)
+@model_options()
+@embedder_options
+@source_options
+def command(
+    sources: tuple[str, ...],
+    web: bool,
+    port: int | None,
+    system: str | None,
+    conversation: str | None,
+    db: str | None,
+    budget: int,
+    model: ChatModel | None,
+    embedder: EmbedderChoice,
+    opener: Opener,
+) -> None:
+    """Talk to plugins in a terminal or, with --web, in a browser. Each write is shown first, and needs your consent."""
+    if not (model or web):
+        raise click.UsageError("Name a chat model with --model, or use --web, which works without one.")
+    if web and conversation:
+        raise click.UsageError("--conversation is for the terminal. The page lists its own conversations.")
+    if port is not None and not web:
+        raise click.UsageError("--port needs --web.")
+    context = click.get_current_context()
+    storage = context.with_resource(Storage(db)) if web or conversation or db else None
+    plugins = opener.open_all(sources)
+    chat = model and Chat(*plugins, model=model, system=system, embedder=embedder)
+    if storage and web:
+        from adapter._web.serving import serve
+
+        def announce(address: str) -> None:
+            say(address)
+            note("Open this address in a browser. Ctrl-C stops the server.", dim=True)
+
+        assistant = chat or ActionPlanner(*plugins, embedder=embedder)
+        serve(plugins, assistant, storage, port=port or 0, budget=budget, announce=announce)
+    elif chat:
+        history = storage.history(conversation or "terminal", budget=budget) if storage else ChatHistory(budget=budget)
+        converse(chat.with_history(history))

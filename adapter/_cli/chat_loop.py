@@ -1,0 +1,111 @@
+"""The chat in a terminal. The model's words go to stdout, and all else to stderr."""
+
+import sys
+from collections.abc import Generator
+from contextlib import closing, suppress
+
+import click
+
+from adapter._cli.output import ask_consent, explained, note, one_line, say
+from adapter.chat._chat import Chat
+from adapter.chat.events import CallResult, Event, Reply, Text, Thinking
+from adapter.errors import AdapterError
+
+_HELP = "/reset starts afresh, /retry goes on after an error, /exit or Ctrl-D leaves. Ctrl-C stops an answer."
+
+
+def converse(chat: Chat) -> None:
+    """Take turns until the input ends. The exit status is 1 if the last of them failed."""
+    earlier = f" Continuing after {len(chat.history)} messages." if len(chat.history) else ""
+    note(f"{chat.model.name} with {len(chat.tools)} tool{'s' * (len(chat.tools) != 1)}.{earlier}\n{_HELP}", dim=True)
+    went_well = _take_turn(chat, chat.stream_resume()) if chat.pending else True
+    while (line := _read_line()) not in (None, "/exit", "/quit"):
+        if line == "/reset":
+            chat.reset()
+            note("Started afresh.", dim=True)
+        elif line == "/retry" and (chat.history.awaits_answer or chat.history.open_calls):
+            went_well = _take_turn(chat, chat.stream_resume())
+        elif line and line.startswith("/") and line[1:].isalpha():
+            note(_HELP, dim=True)
+        elif line:
+            went_well = _take_turn(chat, chat.stream(line))
+    if not went_well:
+        raise click.exceptions.Exit(1)
+
+
+def _read_line() -> str | None:
+    is_interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    if is_interactive:
+        with suppress(ImportError):
+            import readline  # noqa: F401  Gives `input` line editing and history.
+    elif sys.stdin.isatty():
+        note("\n> ", nl=False)
+    try:
+        return input("\n> " if is_interactive else "").removeprefix("\ufeff").strip()
+    except KeyboardInterrupt:
+        # Leaving would lose a conversation that is not stored.
+        note("\n/exit or Ctrl-D leaves." if is_interactive else "", dim=True)
+        return "" if is_interactive else None
+    except EOFError:
+        note()
+        return None
+    except UnicodeDecodeError as error:
+        raise AdapterError(f"The input is not {error.encoding} text: save it in that encoding") from error
+
+
+def _take_turn(chat: Chat, events: Generator[Event, None, None]) -> bool:
+    try:
+        _show(events)
+        while chat.pending:
+            call = chat.pending[0]
+            _show(chat.stream_resume({call.id: ask_consent(call)}))
+    except AdapterError as error:
+        note(f"{explained(error)}\nNothing is lost: /retry goes on from here.", fg="red")
+        return False
+    except (KeyboardInterrupt, click.Abort):
+        note("\nStopped. /retry goes on from here.", dim=True)
+    return True
+
+
+def _show(events: Generator[Event, None, None]) -> None:
+    with closing(events), closing(_Line()) as line:
+        for event in events:
+            if isinstance(event, Text):
+                line.write(event.text)
+                continue
+            line.close()
+            if isinstance(event, Thinking):
+                line.wait("Summarizing…" if event.summarizing else "Thinking…")
+            elif isinstance(event, CallResult):
+                cause = f" {one_line(event.text)[:200]}" if event.outcome in ("failed", "invalid", "unknown") else ""
+                note(f"[{one_line(event.name)}: {event.outcome}]{cause}", fg="red" if cause else "cyan")
+            elif isinstance(event, Reply):
+                if event.cut_off:
+                    note("[cut off at the model's token limit]", dim=True)
+            else:
+                line.wait(f"Calling {event.call.tool.name}…")
+
+
+class _Line:
+    """The terminal's current line: empty, a passing status, or an answer that is still arriving."""
+
+    def __init__(self) -> None:
+        self._has_status = self._has_text = False
+
+    def wait(self, status: str) -> None:
+        if sys.stderr.isatty():
+            note(status, nl=False, dim=True)
+            self._has_status = True
+
+    def write(self, text: str) -> None:
+        if self._has_status:
+            self.close()
+        say(text.replace("\r", ""), nl=False)
+        self._has_text = True
+
+    def close(self) -> None:
+        if self._has_status:
+            click.echo("\r\x1b[K", nl=False, err=True)
+        if self._has_text:
+            say()
+        self._has_status = self._has_text = False

@@ -1,0 +1,1 @@
+"""Finding and fetching a plugin's documents, and making a `Plugin` of them."""

@@ -1,0 +1,152 @@
+"""The documents that were found, and the user's options, as a `Plugin`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
+
+from adapter._auth.api_client import ApiClient
+from adapter._auth.credentials import Credentials
+from adapter._importing.discovery import Found
+from adapter._importing.documents import login_header, shown
+from adapter._importing.plugin import Plugin
+from adapter._net.messages import Headers
+from adapter._net.session import Session
+from adapter._net.urls import Origin, public_form, split_url
+from adapter._spec.api import Operation
+from adapter._spec.document import object_of, text_of
+from adapter._spec.names import identifier, name_from_route, unique
+from adapter._tools.http_tool import HttpTool
+from adapter._tools.selection import Globs, Selector, as_list, as_predicate, labels_of, mistakes_in
+from adapter._tools.tool import Tool
+from adapter._tools.toolset import Toolset
+from adapter.errors import BlockedAddress, PluginImportError
+from adapter.limits import Limits
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+Consequential: TypeAlias = bool | Mapping[str, bool] | Callable[[Tool], bool | None] | Globs | None
+
+
+class Options(TypedDict, total=False):
+    """The options of every import function, as `import_plugin_from_url` describes them."""
+
+    name: str | None
+    credentials: Credentials
+    base_url: str | None
+    include: Selector | None
+    exclude: Selector | None
+    consequential: Consequential
+    headers: Mapping[str, str] | None
+    limits: Limits | None
+    verify: bool | ssl.SSLContext
+    client: httpx.Client | None
+    async_client: httpx.AsyncClient | None
+
+
+def api_client_for(
+    found: Found, session: Session, home: Origin | None, headers: Headers, options: Options
+) -> ApiClient:
+    base_url, credentials, policy = _base_url(found, options), options.get("credentials"), found.policy
+    if base_url is not None:
+        policy = policy._replace(trusted=policy.trusted | {named_origin(base_url, "base_url")})
+        if login := login_header(base_url):
+            if credentials is not None:
+                raise PluginImportError(public_form(base_url), "give a login in base_url or credentials, but not both")
+            credentials = dict(login)
+    if home is None and headers:  # A file has no origin, so its headers can only be meant for its server.
+        home = named_origin(base_url or found.apis[0].server, "with headers, the description's server")
+    scheme = found.manifest.scheme if found.manifest else None
+    return ApiClient(session, policy, tuple(found.apis), scheme, credentials, base_url, home, tuple(headers))
+
+
+def _base_url(found: Found, options: Options) -> str | None:
+    """A client's own `base_url` counts too, or its token would go to another server than it was made for."""
+    if (given := options.get("base_url")) is not None:
+        return str(given)
+    clients = (options.get("client"), options.get("async_client"))
+    own = next((str(client.base_url).rstrip("/") for client in clients if client and client.base_url.host), None)
+    if own is None or own.count("/") > 2:
+        return own
+    # It is only an origin, so the description's base path stays.
+    moved = own + re.sub(r"^[^/]*//[^/]*", "", found.apis[0].server)
+    return None if moved == found.apis[0].server else moved
+
+
+def named_origin(url: str, what: str) -> Origin:
+    try:
+        return split_url(url)[0]
+    except BlockedAddress as error:
+        hint = ": use import_plugin_from_file for a file" if os.path.exists(url.removeprefix("file://")) else ""
+        raise PluginImportError(public_form(url), f"{what} must be a whole http:// or https:// URL{hint}") from error
+
+
+def assemble(found: Found, api_client: ApiClient, options: Options) -> Plugin:
+    manifest, info = found.manifest, object_of(found.apis[0].document.root, "info")
+    name = (
+        options.get("name")
+        or (manifest and manifest.name)
+        or text_of(info, "title")
+        or shown(found.url).rpartition("/")[2]
+    )
+    description = (manifest and (manifest.description_for_model or manifest.description_for_human)) or text_of(
+        info, "description"
+    )
+    tools = Toolset(_tools(found, api_client, name, description))
+    include, exclude, consequential = options.get("include"), options.get("exclude"), options.get("consequential")
+    if consequential is not None:
+        needs_consent = _consent_rule(consequential)
+        tools = Toolset(tool._replace(consequential=needs_consent(tool)) for tool in tools)
+    if include is not None or exclude is not None:
+        if mistakes := [mistake for given in (include, exclude) for mistake in mistakes_in(given, labels_of(tools))]:
+            raise PluginImportError(shown(found.url), "; ".join(mistakes))
+        tools = tools.filter(include, exclude=exclude)
+    return Plugin(name, description, tools, manifest=manifest, api_client=api_client)
+
+
+def _tools(found: Found, api_client: ApiClient, plugin_name: str, plugin_description: str) -> Iterator[HttpTool]:
+    chosen = [(index, operation) for index, api in enumerate(found.apis) for operation in api.operations]
+    function_for = getattr(found.manifest, "function", None)
+    for (index, operation), name in zip(chosen, _names([operation for _, operation in chosen]), strict=True):
+        tool = HttpTool(operation, name, api_client, plugin_name, plugin_description)
+        if function_for is None:
+            yield tool
+        elif function := function_for(index, operation.operation_id or name):
+            tool.consequential |= function.asks_consent
+            yield tool.renamed(description=function.description or None)
+
+
+def _names(operations: list[Operation]) -> list[str]:
+    """An `operationId` that will do as it is has the first claim to its name."""
+    wanted = [identifier(op.operation_id or "") or name_from_route(op.method, op.path) for op in operations]
+    taken = set(wanted)
+    if len(taken) == len(wanted):
+        return wanted
+    claimed: set[str] = set()
+    for index in sorted(range(len(wanted)), key=lambda index: wanted[index] != operations[index].operation_id):
+        name, operation = wanted[index], operations[index]
+        if name in claimed:
+            wanted[index] = unique(name, taken)
+            taken.add(wanted[index])
+            if operation.operation_id == name:
+                operation.api.document.report(
+                    operation.node, "operationId", f"is used twice, so this tool is {wanted[index]!r}"
+                )
+        claimed.add(wanted[index])
+    return wanted
+
+
+def _consent_rule(given: Consequential) -> Callable[[Tool], bool]:
+    """A predicate that returns None, and a tool that no glob matches, leave the description's answer."""
+    if isinstance(given, bool):
+        return lambda tool: given
+    if callable(given):
+        return lambda tool: tool.consequential if (answer := given(tool)) is None else bool(answer)
+    answers = given.items() if isinstance(given, Mapping) else [(glob, True) for glob in as_list(given or ())]
+    rules = [(as_predicate(glob), bool(answer)) for glob, answer in answers]
+    return lambda tool: next((answer for applies, answer in reversed(rules) if applies(tool)), tool.consequential)

@@ -1,0 +1,138 @@
+"""Getting a plugin's documents, from the network or the disk, within its reach and its limits."""
+
+import base64
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from adapter._flow import Flow, blocking
+from adapter._net.addresses import AddressPolicy
+from adapter._net.messages import Deadline, Headers, PreparedRequest
+from adapter._net.reading import read_body
+from adapter._net.redaction import header_secrets, redact
+from adapter._net.session import Session, discard
+from adapter._net.urls import Origin, public_form, split_url
+from adapter._spec.parsing import Parsed, parse
+from adapter.errors import BlockedAddress, LimitExceeded, NetworkError, PluginImportError
+
+_ACCEPT = "application/json, application/yaml;q=0.9, */*;q=0.8"
+AT_HAND = "file:description"
+"""The place of a description that was given as a value."""
+_STATUS_HINTS = {401: ": does it need headers=?", 403: ": does it need headers=?"}
+originals: ContextVar[list[tuple[str, bytes, Any]] | None] = ContextVar("originals", default=None)
+"""Set to a list, it gets the place, bytes and value of each document that is read: `check` gives line numbers."""
+
+
+class Fetched(NamedTuple):
+    parsed: Parsed
+    url: str
+    """Where it came from in the end, as a `file:` or an HTTP URL."""
+    policy: AddressPolicy
+    """Where what it points at may be."""
+
+
+class Documents:
+    """Counts every document of one import against the limits. Only `home` gets `headers`; only `folder` is read."""
+
+    def __init__(self, session: Session, home: Origin | None, headers: Headers, folder: Path | None) -> None:
+        self._session, self._home, self._headers, self._folder = session, home, headers, folder
+        self._limits = session.limits
+        self._room, self._count = self._limits.max_document_bytes, 0
+
+    def get(self, url: str, policy: AddressPolicy, referrer: str = "file:") -> Flow[Fetched]:
+        """Raises `PluginImportError`, `BlockedAddress` or `LimitExceeded`."""
+        self._count += 1
+        if self._count > self._limits.max_documents:
+            raise LimitExceeded(
+                "The description is made of too many files", "max_documents", self._limits.max_documents
+            )
+        if url.startswith("file:"):
+            content = yield blocking(self._read_file, url, referrer)
+        else:
+            content, url, policy = yield from self._download(url, policy)
+        return Fetched(self.parse(content, shown(url)), url, policy)
+
+    def parse(self, content: bytes, source: str) -> Parsed:
+        self._room -= len(content)
+        if self._room < 0:
+            raise self._too_large(source)
+        parsed = parse(content, source, self._limits)
+        if (kept := originals.get()) is not None:
+            kept.append((source, content, parsed.value))
+        return parsed
+
+    def _download(self, url: str, policy: AddressPolicy) -> Flow[tuple[bytes, str, AddressPolicy]]:
+        origin, target = split_url(url)
+        at_home = origin == self._home
+        headers = self._headers if at_home else []
+        request = PreparedRequest(
+            "GET", origin, target, [("Accept", _ACCEPT), *headers], secrets=header_secrets(headers)
+        )
+        request.withheld = frozenset() if at_home else None
+        # The address of a private description may carry its key.
+        request.secrets += tuple(
+            value for pair in target.partition("?")[2].split("&") if len(value := pair.partition("=")[2]) >= 8
+        )
+        deadline = Deadline.after(self._limits.timeout, shown(url))
+        try:
+            incoming = yield from self._session.send(request, policy, deadline, repeatable=True)
+            final = f"{incoming.request.origin}{incoming.request.target}"
+            if incoming.status >= 300:
+                yield from discard(incoming, deadline)
+                cause = f"the server answered {incoming.status}{_STATUS_HINTS.get(incoming.status, '')}"
+                raise PluginImportError(redact(shown(final), request.secrets), cause)
+            content = yield from read_body(incoming, deadline, self._room, "max_document_bytes")
+        except NetworkError as error:
+            raise PluginImportError(shown(url), str(error)) from error
+        except LimitExceeded as error:
+            if error.setting == "max_document_bytes":
+                raise self._too_large(shown(url)) from None
+            raise
+        return content, final, incoming.policy
+
+    def _read_file(self, url: str, referrer: str) -> bytes:
+        if self._folder is None or not referrer.startswith("file:"):
+            raise BlockedAddress(public_form(url), "only a description that is itself a file can read one")
+        try:
+            path = path_of(url).resolve()
+            if self._count > 1 and not path.is_relative_to(self._folder):
+                raise BlockedAddress(
+                    str(path), f"it is outside {self._folder}; to allow it, give a wider folder as root"
+                )
+            if self._count > 1 and path.exists() and not path.is_file():
+                raise PluginImportError(str(path), "it is not a regular file")
+            if path.stat().st_size > self._room:
+                raise self._too_large(str(path))
+            with path.open("rb") as file:
+                return file.read() if path.is_file() else file.read(self._room + 1)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise PluginImportError(shown(url), getattr(error, "strerror", None) or str(error)) from error
+
+    def _too_large(self, source: str) -> LimitExceeded:
+        return LimitExceeded(f"{source} is too large", "max_document_bytes", self._limits.max_document_bytes)
+
+
+def path_of(url: str) -> Path:
+    parts = urlsplit(url)
+    if parts.netloc not in ("", "localhost"):
+        raise BlockedAddress(public_form(url), "a file on another machine cannot be read")
+    path = unquote(parts.path, errors="surrogateescape")
+    has_drive = path[2:3] == ":" and Path(path[1:]).is_absolute()
+    return Path(path[1:] if has_drive else path)
+
+
+def shown(url: str) -> str:
+    """A document's place, for a message."""
+    if url == AT_HAND:
+        return "the description"
+    return str(path_of(url)) if url.startswith("file:///") else public_form(url)
+
+
+def login_header(url: str) -> Headers:
+    """`user:password@` in a URL, as the header that it stands for."""
+    parts: Any = urlsplit(url)
+    if parts.username is None:
+        return []
+    login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+    return [("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")]

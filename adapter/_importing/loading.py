@@ -1,0 +1,133 @@
+"""The functions that import a plugin: from a URL, from a file, or from a value."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from adapter._auth.api_client import checked_headers
+from adapter._auth.credentials import Credentials
+from adapter._flow import Flow, adrive, drive
+from adapter._importing.assembly import Consequential, api_client_for, assemble, named_origin
+from adapter._importing.assembly import Options as Options
+from adapter._importing.discovery import discover
+from adapter._importing.documents import AT_HAND, Documents, login_header, shown
+from adapter._importing.plugin import Plugin
+from adapter._net.addresses import AddressPolicy
+from adapter._net.session import Session
+from adapter._net.urls import public_form
+from adapter._spec.parsing import paused_collector
+from adapter._tools.selection import Selector
+from adapter.errors import PluginImportError, did_you_mean
+from adapter.limits import Limits
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+
+def import_plugin_from_url(
+    url: str,
+    *,
+    name: str | None = None,
+    credentials: Credentials = None,
+    base_url: str | None = None,
+    include: Selector | None = None,
+    exclude: Selector | None = None,
+    consequential: Consequential = None,
+    headers: Mapping[str, str] | None = None,
+    limits: Limits | None = None,
+    verify: bool | ssl.SSLContext = True,
+    client: httpx.Client | None = None,
+    async_client: httpx.AsyncClient | None = None,
+) -> Plugin:
+    """Import the plugin at an origin, or the manifest or OpenAPI description at a URL.
+
+    Args:
+        name: Replaces the name in the manifest or description.
+        credentials: Secrets by security scheme name, or one secret where there is one scheme.
+        base_url: Replaces every server that the description names, with its path.
+        include: Keeps only these tools: name globs, or a predicate.
+        exclude: Leaves these tools out.
+        consequential: Overrides which tools need consent: `{glob: bool}`, a predicate, globs that do, or a bool.
+        headers: Sent to `url`'s origin, and to no other.
+        verify: An `ssl.SSLContext` for a private authority or a client certificate.
+        client: Sends the requests in place of our own pool. `async_client` does so for the async twins.
+
+    Raises:
+        PluginImportError: There is no usable manifest or description.
+        BlockedAddress: The description points where it may not.
+        LimitExceeded: It is too large, too deep or too slow.
+    """
+    options = {option: value for option, value in locals().items() if option != "url"}
+    return drive(_import(str(url), None, None, **options))
+
+
+async def aimport_plugin_from_url(url: str, **options: Unpack[Options]) -> Plugin:
+    """The async twin of `import_plugin_from_url`."""
+    return await adrive(_import(str(url), None, **options))
+
+
+def import_plugin_from_file(
+    path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None = None, **options: Unpack[Options]
+) -> Plugin:
+    """Import a manifest or description on disk, with the options of `import_plugin_from_url`.
+
+    It may refer to other files under its own folder, or under `root` if that is given.
+    """
+    return drive(_import_file(path, root, options))
+
+
+async def aimport_plugin_from_file(
+    path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None = None, **options: Unpack[Options]
+) -> Plugin:
+    """The async twin of `import_plugin_from_file`."""
+    return await adrive(_import_file(path, root, options))
+
+
+def import_plugin_from_spec(spec: Mapping[str, Any] | str | bytes, **options: Unpack[Options]) -> Plugin:
+    """Import a description that is already at hand: a dict, or JSON or YAML text. It is trusted as a file is.
+
+    It takes the options of `import_plugin_from_url`, and can refer to other documents only by their URLs.
+    """
+    try:
+        content = spec if isinstance(spec, bytes) else spec.encode() if isinstance(spec, str) else to_json(spec)
+    except (ValueError, PydanticSerializationError) as error:
+        raise PluginImportError(shown(AT_HAND), f"it has no JSON form: {error}") from error
+    return drive(_import(AT_HAND, None, content, **options))
+
+
+def _import_file(path: str | os.PathLike[str], root: str | os.PathLike[str] | None, options: Options) -> Flow[Plugin]:
+    if isinstance(path, Mapping) or (isinstance(path, str) and "\n" in path):
+        raise PluginImportError(shown(AT_HAND), "it is a description, not a path: use import_plugin_from_spec")
+    if os.fspath(path).startswith(("http://", "https://")):
+        raise PluginImportError(public_form(os.fspath(path)), "it is a URL: use import_plugin_from_url")
+    file = Path(os.path.abspath(os.path.expanduser(path)))
+    folder = file if file.is_dir() else file.parent.parent if file.parent.name == ".well-known" else file.parent
+    return _import(file.as_uri(), Path(os.path.realpath(folder if root is None else root)), **options)
+
+
+def _import(url: str, folder: Path | None, content: bytes | None = None, **options: Unpack[Options]) -> Flow[Plugin]:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        name = min(unknown)
+        raise TypeError(f"There is no option {name!r}{did_you_mean(name, Options.__annotations__)}")
+    is_remote = folder is None and content is None
+    home = named_origin(url := url.strip(), "the address") if is_remote else None
+    headers = login_header(url) + checked_headers("the import", options.get("headers"))
+    limits = options.get("limits") or Limits()
+    session = Session(limits, options.get("verify", True), options.get("client"), options.get("async_client"))
+    try:
+        documents = Documents(session, home, headers, folder)
+        found = yield from discover(url, documents, AddressPolicy(True, frozenset([home] if home else [])), content)
+        api_client = api_client_for(found, session, home, headers, options)
+        _ = api_client.credential_store
+        with paused_collector():
+            return assemble(found, api_client, options)
+    except BaseException:
+        session.close()
+        raise

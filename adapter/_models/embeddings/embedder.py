@@ -1,0 +1,129 @@
+"""What turns text into vectors, and which one is used when the caller names none."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from adapter._flow import Flow, drive
+from adapter._models.endpoint import Endpoint
+from adapter._text import well_formed
+from adapter.errors import AdapterError, ModelError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
+    from openai import OpenAI
+
+Vectors: TypeAlias = "NDArray[np.float32]"
+
+Embedder: TypeAlias = Callable[[list[str]], "ArrayLike"]
+"""Gives a row of numbers for each text. One with a `name` attribute has its vectors cached on disk under that name."""
+
+EmbedderChoice: TypeAlias = Embedder | str | os.PathLike[str] | None
+"""An embedder, a model's name on Hugging Face, a model's folder, `"default"`, or `None` (also `"none"`)."""
+
+DEFAULT = "default"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+
+_default: EmbedderChoice = DEFAULT
+
+
+def set_default_embedder(choice: EmbedderChoice) -> EmbedderChoice:
+    """Make `choice` what `"default"` means in this process, and return the former setting."""
+    global _default
+    former, _default = _default, choice
+    return former
+
+
+def resolve_embedder(choice: EmbedderChoice = DEFAULT) -> Embedder | None:
+    """The embedder that `choice` names. Nothing is fetched or loaded until it is first called.
+
+    `"default"` is what `set_default_embedder` set, or else `ADAPTER_EMBEDDER` (at `ADAPTER_EMBEDDER_URL`, where that
+    is set too), or else `DEFAULT_MODEL`.
+    """
+    if choice == DEFAULT:
+        choice = _default
+    if choice == DEFAULT:
+        choice = os.environ.get("ADAPTER_EMBEDDER") or DEFAULT
+        if (url := os.environ.get("ADAPTER_EMBEDDER_URL")) and choice not in (DEFAULT, "none"):
+            return EndpointEmbedder(str(choice), base_url=url, api_key=os.environ.get("ADAPTER_EMBEDDER_API_KEY"))
+    if choice is None or choice == "none":
+        return None
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str | os.PathLike):
+        raise ModelError(f"embedder must be a model's name, a folder, a function or None, and not {choice!r:.80}")
+    from adapter._models.embeddings.local_embedder import shared_embedder
+
+    return shared_embedder(DEFAULT_MODEL if choice == DEFAULT else choice)
+
+
+def embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    """One float32 row for each text, of length 1 (or all zeros), so that a dot product is a cosine.
+
+    It blocks: in a flow, `yield blocking(embed, embedder, texts)`. Raises `ModelError`.
+    """
+    import numpy as np
+
+    if not texts:
+        return np.zeros((0, 0), np.float32)
+    name = getattr(embedder, "name", None) or getattr(embedder, "__name__", type(embedder).__name__)
+    try:
+        vectors = np.array(embedder([well_formed(text) for text in texts]), np.float32)
+    except AdapterError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The embedder {name} failed: {type(error).__name__}: {error}") from error
+    if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+        raise ModelError(f"The embedder {name} must give one row of finite numbers for each text")
+    return unit(vectors)
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """Each row scaled to length 1. A row of zeros stays so."""
+    scaled: Vectors = vectors / ((vectors * vectors).sum(-1, keepdims=True) ** 0.5).clip(1e-12)
+    return scaled
+
+
+class EndpointEmbedder:
+    """The model `name` behind an OpenAI-compatible `/embeddings` endpoint. The arguments are as for `ChatModel`."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        client: OpenAI | None = None,
+        timeout: float = 120,
+        max_retries: int = 2,
+        batch_size: int = 128,
+    ) -> None:
+        self._endpoint = Endpoint(
+            name, base_url=base_url, api_key=api_key, client=client, timeout=timeout, max_retries=max_retries
+        )
+        self.name, self.batch_size = str(self._endpoint), batch_size
+
+    def __repr__(self) -> str:
+        return f"<EndpointEmbedder {self.name}>"
+
+    def __call__(self, texts: list[str]) -> list[list[float]]:
+        rows = []
+        for start in range(0, len(texts), self.batch_size):
+            # OpenAI refuses an empty text.
+            rows += drive(self._flow([text or " " for text in texts[start : start + self.batch_size]]))
+        return rows
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+    def _flow(self, texts: list[str]) -> Flow[list[list[float]]]:
+        with self._endpoint.failures():
+            reply = yield self._endpoint.request(
+                lambda client: client.embeddings.create(
+                    model=self._endpoint.model, input=texts, encoding_format="float"
+                )
+            )
+            return [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]

@@ -1,0 +1,1 @@
+"""Filling a tool's arguments from the words of an intent."""

@@ -1,0 +1,1 @@
+"""Planning with the help of a chat model."""

@@ -1,0 +1,1 @@
+"""Ordering tools by how well they fit an intent."""

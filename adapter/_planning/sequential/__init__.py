@@ -1,0 +1,1 @@
+"""Plans of several steps."""

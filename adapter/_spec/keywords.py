@@ -1,0 +1,191 @@
+"""Repairs to the keywords of one schema that hold no further schema."""
+
+import json
+import math
+import re
+import warnings
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from adapter._spec.document import Document, Json
+
+TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+    "null": (type(None),),
+}
+_TYPE_SPELLINGS: dict[str, tuple[str, str | None]] = {
+    **{name: (name, None) for name in TYPES},
+    **dict.fromkeys(("str", "text", "char", "enum"), ("string", None)),
+    **dict.fromkeys(("int", "int32", "int64", "long", "short", "bigint"), ("integer", None)),
+    **dict.fromkeys(("float", "double", "decimal", "numeric"), ("number", None)),
+    **dict.fromkeys(("dict", "map", "hash"), ("object", None)),
+    **dict.fromkeys(("datetime", "date-time"), ("string", "date-time")),
+    **dict.fromkeys(("file", "binary"), ("string", "binary")),
+    **dict.fromkeys(("url", "uri"), ("string", "uri")),
+    **dict.fromkeys(("uuid", "guid"), ("string", "uuid")),
+    "bool": ("boolean", None),
+    "list": ("array", None),
+    "none": ("null", None),
+    "date": ("string", "date"),
+    "email": ("string", "email"),
+}
+COUNTS = frozenset({"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"})
+BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
+_SLASHED_PATTERN = re.compile(r"/(\^.*|.*\$)/([gimsu]*)", re.DOTALL)
+_MAX_EXAMPLE_LENGTH = 200
+
+
+def types_of(schema: Json) -> list[str]:
+    """The types that a converted schema names; none means any."""
+    kind = schema.get("type", [])
+    return [kind] if isinstance(kind, str) else list(kind)
+
+
+def is_binary(schema: Json) -> bool:
+    """Whether a converted schema stands for raw bytes, in 3.0's spelling or 3.1's."""
+    if schema.get("format") == "binary":
+        return True
+    media_type = schema.get("contentMediaType", "text/")
+    return "contentEncoding" not in schema and not media_type.startswith("text/") and not media_type.endswith("json")
+
+
+def mend_type(node: Json, schema: Json, document: Document) -> None:
+    given = node["type"]
+    kinds = []
+    for name in given if isinstance(given, list) else [given]:
+        kind, implied_format = _TYPE_SPELLINGS.get(str(name).strip().lower(), (None, None))
+        if kind is None or given is None:
+            document.report(node, "type", f"{name!r} is no JSON type, so any value is accepted")
+            return
+        if kind != name and not (name == "file" and "swagger" in document.root):
+            document.report(node, "type", f"{name!r} is no JSON type, so it was read as {kind!r}")
+        if implied_format:
+            schema.setdefault("format", implied_format)
+        kinds.append(kind)
+    if kinds := list(dict.fromkeys(kinds)):
+        schema["type"] = kinds[0] if len(kinds) == 1 else kinds
+
+
+def mend_number(node: Json, key: str, schema: Json, document: Document) -> None:
+    value = node[key]
+    if isinstance(value, bool) and key.startswith("exclusive"):
+        return  # 3.0's flag: it is read with the bound that it qualifies.
+    number = as_type(value, ["integer" if key in COUNTS else "number"])
+    finite = type(number) is int or (type(number) is float and key in BOUNDS and math.isfinite(number))
+    if not finite or (key in COUNTS and number < 0) or (key == "multipleOf" and number <= 0):
+        document.report(node, key, f"{value!r:.60} is no usable bound, so it was ignored")
+        return
+    if isinstance(value, str):
+        document.report(node, key, "is text, so it was read as a number")
+    exclusive = "exclusive" + key.capitalize()
+    if key in BOUNDS or number < 2**63:
+        schema[exclusive if node.get(exclusive) is True else key] = number
+
+
+def mend_enum(node: Json, schema: Json, document: Document) -> None:
+    values = node["enum"]
+    if not isinstance(values, list) or not values:
+        document.report(node, "enum", "is not a list of values, so it was ignored")
+        return
+    kinds = types_of(schema)
+    if kinds == ["string"] and all(type(value) is str for value in values):
+        schema["enum"] = values
+    elif kinds == ["array"] and not any(isinstance(value, list) for value in values):
+        document.report(node, "enum", "lists single values for an array, so it was applied to the items")
+        if not schema["items"].keys() & {"enum", "$ref"}:
+            schema["items"] = schema["items"] | {
+                "enum": [as_type(value, types_of(schema["items"])) for value in values]
+            }
+    else:
+        schema["enum"] = mended = [as_type(value, kinds) for value in values]
+        if not any(fits(value, kinds) for value in mended):
+            document.report(node, "enum", f"has no value of type {schema.pop('type')!r}, so the type was ignored")
+        elif any(
+            isinstance(before, str) != isinstance(after, str) for before, after in zip(values, mended, strict=True)
+        ):
+            document.report(node, "enum", f"has values that are not of type {schema['type']!r}, which were converted")
+        if None in values and "type" in schema:
+            allow_null(schema)
+
+
+def mend_default(node: Json, schema: Json, document: Document) -> None:
+    given, kinds = node["default"], types_of(schema)
+    if given is None:
+        return
+    value = as_type(given, kinds)
+    if not fits(value, kinds) or value not in schema.get("enum", [value]):
+        document.report(node, "default", f"{given!r:.60} does not fit its own schema, so it was ignored")
+    else:
+        schema["default"] = value
+
+
+def mend_pattern(node: Json, schema: Json, document: Document) -> None:
+    pattern = node["pattern"]
+    if isinstance(pattern, str) and (slashed := _SLASHED_PATTERN.fullmatch(pattern)):
+        document.report(node, "pattern", "is wrapped in slashes, which were not read as part of it")
+        if set(slashed[2]) - set("gu"):
+            return
+        pattern = slashed[1]
+    if isinstance(pattern, str) and compiles(pattern):
+        schema["pattern"] = pattern
+    else:
+        document.report(node, "pattern", "is not a portable regular expression, so it is left to the server")
+
+
+def keep_example(node: Json, schema: Json) -> None:
+    """One short example helps a model; long ones cost more than they tell."""
+    several = node.get("examples")
+    example = several[0] if isinstance(several, list) and several else node.get("example")
+    if type(example) in (int, float) or (type(example) is str and 0 < len(example) <= _MAX_EXAMPLE_LENGTH):
+        kinds = types_of(schema)
+        if fits(example := as_type(example, kinds), kinds) and example not in (math.inf, -math.inf):
+            schema["examples"] = [example]
+
+
+def allow_null(schema: Json) -> None:
+    if "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+    if "enum" in schema and None not in schema["enum"]:
+        schema["enum"] = [*schema["enum"], None]
+    if (kinds := types_of(schema)) and "null" not in kinds:
+        schema["type"] = [*kinds, "null"]
+    for choice in ("anyOf", "oneOf"):
+        if choice in schema and {"type": "null"} not in schema[choice]:
+            # In a `oneOf`, null would also match any branch that names no type.
+            schema["anyOf"] = [*schema.pop(choice), {"type": "null"}]
+
+
+def fits(value: Any, kinds: list[str]) -> bool:
+    return not kinds or any(type(value) in TYPES[kind] for kind in kinds)
+
+
+def as_type(value: Any, kinds: list[str]) -> Any:
+    """`value` in one of these types if it plainly means the same there (`"5"` and 5), or else unchanged."""
+    if fits(value, kinds):
+        return value
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            read = json.loads(value.lower() if len(value) <= len("false") else value, parse_constant=int)
+            if read is not None and not isinstance(read, str) and fits(read := as_type(read, kinds), kinds):
+                return read
+    elif isinstance(value, float) and "integer" in kinds and value.is_integer():
+        return int(value)
+    elif isinstance(value, int | float) and "string" in kinds:
+        return json.dumps(value)
+    return value
+
+
+@lru_cache(maxsize=4096)
+def compiles(pattern: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError):
+        return False
+    return True

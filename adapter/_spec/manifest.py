@@ -1,0 +1,159 @@
+"""Plugin manifests: ChatGPT's `ai-plugin.json`, and Microsoft 365 Copilot's."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from adapter._spec.document import Json
+from adapter._spec.model import Scheme
+from adapter._spec.security import AUTHORIZATION
+from adapter.errors import PluginImportError
+
+Lowered = Annotated[str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class Source(NamedTuple):
+    """Where a manifest's description is: at a URL, which may be relative, or inline."""
+
+    url: str
+    inline: str = ""
+
+
+class ManifestAuth(_Part):
+    type: Lowered = "none"
+    authorization_type: Lowered = "bearer"
+    client_url: str = ""
+    """The login page."""
+    authorization_url: str = ""
+    """The token endpoint, despite its name."""
+    authorization_content_type: Lowered = ""
+    scope: str | list[str] = ""
+
+
+class ManifestApi(_Part):
+    type: str = "openapi"
+    url: str
+
+
+class Manifest(_Part):
+    """A ChatGPT plugin's manifest. Keys that it does not know are kept."""
+
+    schema_version: str = "v1"
+    name_for_human: str = ""
+    name_for_model: str = ""
+    description_for_human: str = ""
+    description_for_model: str = ""
+    auth: ManifestAuth = ManifestAuth.model_construct()
+    api: ManifestApi
+    logo_url: str = ""
+    contact_email: str = ""
+    legal_info_url: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.name_for_model or self.name_for_human
+
+    @property
+    def sources(self) -> list[Source]:
+        return [Source(self.api.url)]
+
+    @property
+    def scheme(self) -> Scheme | None:
+        """The security scheme called `manifest`, if the plugin asks for a secret."""
+        auth = self.auth
+        if auth.type in ("none", ""):
+            return None
+        if auth.type != "oauth":
+            return Scheme(
+                "manifest", "header", AUTHORIZATION, "Basic" if auth.authorization_type == "basic" else "Bearer"
+            )
+        return Scheme(
+            "manifest",
+            "header",
+            AUTHORIZATION,
+            "Bearer",
+            authorization_url=auth.client_url,
+            token_url=auth.authorization_url,
+            scopes=tuple(auth.scope.split() if isinstance(auth.scope, str) else auth.scope),
+            token_encoding="json" if "json" in auth.authorization_content_type else "form",
+        )
+
+
+class CopilotSpec(_Part):
+    url: str = ""
+    api_description: str = ""
+
+
+class CopilotRuntime(_Part):
+    type: Lowered
+    auth: ManifestAuth = ManifestAuth.model_construct()
+    spec: CopilotSpec = CopilotSpec.model_construct()
+    run_for_functions: list[str] = ["*"]
+
+
+class CopilotFunction(_Part):
+    name: str
+    description: str = ""
+    capabilities: dict[str, Any] = {}
+
+    @property
+    def asks_consent(self) -> bool:
+        confirmation = self.capabilities.get("confirmation")
+        return isinstance(confirmation, dict) and str(confirmation.get("type")).lower() != "none"
+
+
+class CopilotManifest(_Part):
+    """A Microsoft 365 Copilot plugin's manifest. Only its OpenAPI runtimes give tools."""
+
+    schema_version: str = ""
+    namespace: str = ""
+    name_for_human: str = ""
+    description_for_human: str = ""
+    description_for_model: str = ""
+    functions: list[CopilotFunction] = []
+    runtimes: list[CopilotRuntime]
+
+    @property
+    def name(self) -> str:
+        return self.namespace or self.name_for_human
+
+    @property
+    def sources(self) -> list[Source]:
+        return [Source(runtime.spec.url, runtime.spec.api_description) for runtime in self._openapi_runtimes]
+
+    @property
+    def scheme(self) -> None:
+        """Its secrets are in Microsoft's vault; the description's own schemes say where they go."""
+
+    def function(self, source: int, operation_id: str) -> CopilotFunction | None:
+        """The function that an operation of the `source`th description is, or None if the manifest leaves it out."""
+        if not any(fnmatchcase(operation_id, glob) for glob in self._openapi_runtimes[source].run_for_functions):
+            return None
+        listed = self.functions or [CopilotFunction(name=operation_id)]
+        return next((function for function in listed if function.name == operation_id), None)
+
+    @property
+    def _openapi_runtimes(self) -> list[CopilotRuntime]:
+        return [runtime for runtime in self.runtimes if runtime.type == "openapi"]
+
+
+def read_manifest(root: Json, source: str) -> Manifest | CopilotManifest:
+    """Raises `PluginImportError`, naming each key that is wrong."""
+    try:
+        manifest = CopilotManifest.model_validate(root) if "runtimes" in root else Manifest.model_validate(root)
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10])
+        raise PluginImportError(source, f"the manifest is not valid: {faults}") from error
+    if not manifest.sources or not all(entry.url.strip() or entry.inline for entry in manifest.sources):
+        raise PluginImportError(source, "the manifest names no OpenAPI description")
+    return manifest

@@ -1,0 +1,74 @@
+"""A tool as Python's introspection sees it."""
+
+import inspect
+import operator
+import textwrap
+from collections.abc import Sequence
+from functools import reduce
+from typing import IO, Any, Literal
+
+from adapter._spec.document import Json
+from adapter._spec.keywords import is_binary, types_of
+from adapter._spec.model import Parameter
+from adapter._spec.schemas import Schemas
+from adapter._tools.arguments import OMIT
+
+_ANNOTATIONS: dict[str, Any] = {
+    "string": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "object": dict[str, Any],
+    "null": type(None),
+}
+_LONGEST_LITERAL = 50
+
+
+def signature_of(parameters: Sequence[Parameter], schemas: Schemas, returns: Any) -> inspect.Signature:
+    arguments = [
+        inspect.Parameter(
+            parameter.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=_default(parameter),
+            annotation=annotation_of(parameter.schema, schemas, bytes | IO[bytes] if parameter.binary else str),
+        )
+        for parameter in sorted(parameters, key=lambda parameter: not parameter.required)
+    ]
+    return inspect.Signature(arguments, return_annotation=returns)
+
+
+def annotations_of(tool: Any) -> dict[str, Any]:
+    signature = inspect.signature(tool)
+    return {name: p.annotation for name, p in signature.parameters.items()} | {"return": signature.return_annotation}
+
+
+def docstring_of(description: str, parameters: Sequence[Parameter]) -> str:
+    lines = [
+        textwrap.fill(f"{p.name}: {p.description}", 100, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for p in parameters
+        if p.description
+    ]
+    return "\n".join([description, "", "Args:", *lines]) if lines else description
+
+
+def annotation_of(schema: Json, schemas: Schemas, binary: Any = str, depth: int = 4) -> Any:
+    schema = schemas.resolve(schema)
+    values = schema.get("enum", [schema["const"]] if "const" in schema else [])
+    if 0 < len(values) <= _LONGEST_LITERAL and all(type(value) in (str, int, bool, type(None)) for value in values):
+        return Literal[tuple(values)]
+    if is_binary(schema):
+        return binary
+    if not depth:
+        return Any
+    options = (
+        [
+            list[annotation_of(schema["items"], schemas, binary, depth - 1)] if kind == "array" else _ANNOTATIONS[kind]  # type: ignore[misc]
+            for kind in types_of(schema)
+        ]
+        or [annotation_of(branch, schemas, binary, depth - 1) for branch in schema.get("anyOf", ())[:_LONGEST_LITERAL]]
+    )
+    return Any if not options or Any in options else reduce(operator.or_, options)
+
+
+def _default(parameter: Parameter) -> Any:
+    return inspect.Parameter.empty if parameter.required else OMIT if parameter.default is None else parameter.default

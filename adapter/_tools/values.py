@@ -1,0 +1,177 @@
+"""The Python values that a caller may pass, as JSON values."""
+
+import base64
+import dataclasses
+import math
+import os
+from collections.abc import Mapping
+from copy import deepcopy
+from datetime import datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from adapter._spec.document import Json
+from adapter._spec.keywords import is_binary, types_of
+from adapter._spec.schemas import Schemas
+from adapter._text import well_formed
+from adapter._wire.bodies import Upload
+from adapter._wire.requests import HEADER_VALUE
+from adapter.limits import PARSER_DEPTH
+
+
+class Unfit(ValueError):
+    """A value has no JSON form. The message says why."""
+
+
+def as_json(value: Any, schema: Json, schemas: Schemas, depth: int = 0) -> Any:
+    """A copy of `value` made only of JSON's types. The schema settles what could be written in two ways."""
+    kind = type(value)
+    if kind is str:
+        if not value.isascii() and well_formed(value) != value:
+            raise Unfit("holds half of a surrogate pair, which is not text")
+        return value
+    if kind is int or kind is bool or value is None:
+        return value
+    if depth > PARSER_DEPTH // 2:
+        raise Unfit(f"is nested more than {PARSER_DEPTH // 2} deep, or contains itself")
+    shapes = shapes_of(schema, schemas)
+    if isinstance(value, Enum):
+        return as_json(value.value, schema, schemas, depth + 1)
+    if isinstance(value, float | Decimal):
+        return _number(value, {kind for shape in shapes for kind in types_of(shape)})
+    if is_bytes(value):
+        if schema and not any(is_binary(shape) or is_base64(shape) for shape in shapes):
+            raise Unfit("is binary data, which the API does not take here")
+        return base64.b64encode(as_upload(value).content).decode()
+    if (members := _members(value)) is not None:
+        return {_key(k, schemas): as_json(v, property_of(shapes, k), schemas, depth + 1) for k, v in members.items()}
+    if isinstance(value, list | tuple | set | frozenset | range):
+        items: Json = next((shape["items"] for shape in shapes if "items" in shape), {})
+        ordered = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+        return [as_json(item, items, schemas, depth + 1) for item in ordered]
+    if isinstance(value, datetime) and any(shape.get("format") == "date" for shape in shapes):
+        value = value.date()
+    return as_json(_plain(value), schema, schemas, depth + 1)
+
+
+def snapshot(value: Any) -> Any:
+    """A copy that nobody else holds. An open file is read, as it can be only once."""
+    if isinstance(value, dict):
+        return {key: snapshot(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [snapshot(item) for item in value]
+    return as_upload(value) if callable(getattr(value, "read", None)) else deepcopy(value)
+
+
+def shapes_of(schema: Json, schemas: Schemas) -> list[Json]:
+    """A schema and the branches of its choices, each once."""
+    shapes, seen = [schemas.resolve(schema)], set()
+    for shape in shapes:
+        for branch in shape.get("anyOf") or shape.get("oneOf") or ():
+            if (key := branch.get("$ref", id(branch))) not in seen:
+                seen.add(key)
+                shapes.append(schemas.resolve(branch))
+    return shapes
+
+
+def property_of(shapes: list[Json], name: Any) -> Json:
+    for shape in shapes:
+        if name in shape.get("properties", ()):
+            return shape["properties"][name]  # type: ignore[no-any-return]
+    return next((others for shape in shapes if isinstance(others := shape.get("additionalProperties"), dict)), {})
+
+
+def is_bytes(value: Any) -> bool:
+    return isinstance(value, bytes | bytearray | memoryview | Upload) or callable(getattr(value, "read", None))
+
+
+def as_upload(value: Any) -> Upload:
+    """Bytes, an open file or an `Upload`. A string is never opened as a path."""
+    if isinstance(value, Upload):
+        if not isinstance(value.content, bytes) or not HEADER_VALUE.fullmatch(value.media_type or ""):
+            raise Unfit("is an Upload whose content is not bytes, or whose media type is not printable ASCII")
+        return value
+    if not is_bytes(value):
+        raise Unfit(f"must be bytes, a file opened with 'rb' or an Upload, not a {type(value).__name__}")
+    try:
+        content = _read(value) if hasattr(value, "read") else value
+    except (OSError, ValueError) as error:
+        raise Unfit(f"cannot be read: {error}") from error
+    name = getattr(value, "name", None)
+    filename = os.path.basename(name) if isinstance(name, str) else None
+    return Upload(content.encode() if isinstance(content, str) else bytes(content), filename)
+
+
+def _read(file: Any) -> Any:
+    """The file is left where it was, so that a call after a check or a preview does not send an empty one."""
+    start = file.tell() if getattr(file, "seekable", bool)() else None
+    content = file.read()
+    if start is not None:
+        file.seek(start)
+    return content
+
+
+def is_base64(schema: Json) -> bool:
+    return schema.get("format") in ("byte", "base64") or schema.get("contentEncoding") == "base64"
+
+
+def _number(value: float | Decimal, kinds: set[str]) -> Any:
+    if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
+        raise Unfit(f"is {value}, which JSON cannot hold")
+    if isinstance(value, Decimal):
+        if "string" in kinds:
+            return format(value, "f")
+        if value != int(value) and Decimal(repr(float(value))) != value:
+            raise Unfit("has more digits than a JSON number keeps here: round it")
+    whole = value == int(value) and (isinstance(value, Decimal) or ("integer" in kinds and "number" not in kinds))
+    return int(value) if whole else float(value)
+
+
+def _members(value: Any) -> Mapping[Any, Any] | None:
+    """An object's members. A model's field that is None only because nobody set it is left out."""
+    if isinstance(value, Mapping):
+        return value
+    if hasattr(value, "model_fields_set") and isinstance(dumped := value.model_dump(by_alias=True), dict):
+        return _without_unset(value, dumped)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        given = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return {field.name: member for field, member in given if member is not None or field.default is not None}
+    return None
+
+
+def _without_unset(model: Any, dumped: Json) -> Json:
+    for name, field in type(model).model_fields.items():
+        key, member = field.serialization_alias or field.alias or name, getattr(model, name)
+        if member is None and name not in model.model_fields_set:
+            dumped.pop(key, None)
+        elif key in dumped and _holds_models(member):
+            dumped[key] = member
+    return dumped
+
+
+def _holds_models(value: Any) -> bool:
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return hasattr(value, "model_fields_set") or any(map(_holds_models, members))
+
+
+def _key(key: Any, schemas: Schemas) -> str:
+    plain = as_json(key, {}, schemas)
+    if type(plain) not in (str, int):
+        raise Unfit(f"has the key {key!r:.40}, which is not text")
+    return str(plain)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "get_secret_value"):
+        return value.get_secret_value()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, str | int):
+        return "".join(value) if isinstance(value, str) else int(value)
+    try:
+        return to_jsonable_python(value)
+    except (PydanticSerializationError, ValueError) as error:
+        raise Unfit(f"is a {type(value).__name__}, which has no JSON form") from error

@@ -1,0 +1,143 @@
+"""The tables, their version, and a connection whose failures are `StorageError`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from adapter.errors import StorageError, needs_extra
+
+VERSION = 1
+_SECONDS_TO_WAIT_FOR_A_LOCK = 60
+_SCHEMA_LOCK = 0x61646170
+
+# Text that users and models wrote is kept as ASCII JSON: PostgreSQL takes no NUL, and no driver half a surrogate pair.
+metadata = sa.MetaData()
+schema = sa.Table("adapter_schema", metadata, sa.Column("version", sa.Integer, nullable=False))
+conversations = sa.Table(
+    "adapter_conversations",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("log", sa.String(32), nullable=False),
+    sa.Column("length", sa.BigInteger, nullable=False),
+    sa.Column("title", sa.Text),
+    sa.Column("updated", sa.Double, nullable=False),
+)
+entries = sa.Table(
+    "adapter_entries",
+    metadata,
+    sa.Column("log", sa.String(32), primary_key=True),
+    sa.Column("position", sa.BigInteger, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+memory_owners = sa.Table(
+    "adapter_memory_owners",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("last_id", sa.BigInteger, nullable=False),
+)
+memories = sa.Table(
+    "adapter_memories",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    sa.Column("digest", sa.String(64), nullable=False),
+    sa.Column("saved", sa.Double, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("embedder", sa.Text, nullable=False),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
+    sa.UniqueConstraint("owner", "digest"),
+)
+
+
+class Database:
+    """An SQLite file or a PostgreSQL database, with the tables in place."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        url = _url(os.fspath(location))
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self.name = str(url.database if self._is_sqlite else url.set(query={}))
+        with self._failures():
+            self._engine = _open_sqlite(url) if self._is_sqlite else _open_postgresql(url)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        with self._failures(), self._engine.begin() as connection:
+            yield connection
+
+    def upsert(self, table: sa.Table, row: dict[str, Any], changes: dict[str, Any]) -> sa.Executable:
+        """Insert `row` or else make `changes` to it, and return it. Other writers of that row wait for the commit."""
+        from sqlalchemy.dialects import postgresql, sqlite
+
+        insert = (sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)).values(row)
+        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes).returning(table)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _prepare(self) -> None:
+        with self.transaction() as connection:
+            if not sa.inspect(connection).has_table(schema.name):
+                # Several processes may find the database empty at once.
+                lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"
+                connection.exec_driver_sql(lock)
+                metadata.create_all(connection)
+                if connection.scalar(sa.select(schema)) is None:
+                    connection.execute(sa.insert(schema).values(version=VERSION))
+            version = connection.scalar(sa.select(schema))
+        if version != VERSION:
+            raise StorageError(f"{self.name} has schema version {version}, and this release reads only {VERSION}")
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.SQLAlchemyError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise StorageError(f"Cannot use the database {self.name}: {cause}") from error
+
+
+def _url(location: str) -> sa.URL:
+    if "://" not in location:
+        return sa.URL.create("sqlite", database=location and os.path.expanduser(location))
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        raise StorageError("The database URL should look like postgresql://user:password@host/name") from None
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() not in ("sqlite", "postgresql"):
+        raise StorageError(f"Storage takes an SQLite file or a postgresql:// URL, not {url.drivername}://")
+    return url
+
+
+def _open_sqlite(url: sa.URL) -> sa.Engine:
+    if url.database in (None, "", ":memory:"):
+        raise StorageError("Storage needs a file. A plain ChatHistory keeps a conversation in memory")
+    path = Path(str(url.database)).absolute()
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+    engine = sa.create_engine(
+        url.set(database=str(path)), connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_LOCK}, hide_parameters=True
+    )
+    # What is forgotten must not linger in the file's free pages.
+    sa.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
+    return engine
+
+
+def _open_postgresql(url: sa.URL) -> sa.Engine:
+    url = url.set(query={"connect_timeout": "10", **url.query})
+    with needs_extra("postgresql"):
+        return sa.create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED", hide_parameters=True)

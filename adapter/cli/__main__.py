@@ -1,3 +1,0 @@
-from adapter.cli import main
-
-main(prog_name="adapter")

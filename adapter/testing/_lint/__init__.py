@@ -1,0 +1,1 @@
+"""Finding faults in a manifest and its descriptions, without calling the API."""

@@ -1,0 +1,1 @@
+"""Testing a running server against its description."""
