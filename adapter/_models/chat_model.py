@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from adapter._flow import Emit, Flow, Step, adrive, blocking, drive
+from adapter._models.completion import Completion as Completion
+from adapter._models.completion import ModelCall as ModelCall
 from adapter._models.endpoint import Endpoint
 from adapter.errors import ModelError
 
@@ -17,39 +18,6 @@ if TYPE_CHECKING:
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Definitions: TypeAlias = Sequence[Mapping[str, Any]]
-
-
-@dataclass(frozen=True)
-class ModelCall:
-    """A tool call as the model wrote it: the name may be invented, and `arguments` may be broken JSON."""
-
-    id: str
-    name: str
-    arguments: str
-    extra_content: Any = field(default=None, repr=False, hash=False)
-    """What the server wants back with the call, such as Gemini's thought signature."""
-
-    def to_openai(self) -> dict[str, Any]:
-        call = {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}}
-        return call | {"extra_content": self.extra_content} if self.extra_content else call
-
-
-@dataclass(frozen=True)
-class Completion:
-    """One answer. `finish_reason` is `"length"` when the model was cut off."""
-
-    text: str
-    calls: tuple[ModelCall, ...] = ()
-    finish_reason: str | None = None
-    reasoning: str | None = field(default=None, repr=False)
-    """The server's `reasoning_content`. DeepSeek refuses a history of calls without it, even where it is empty."""
-
-    def to_openai(self) -> dict[str, Any]:
-        """The assistant message to put in the history."""
-        message: dict[str, Any] = {"role": "assistant", "content": self.text}
-        if self.calls:
-            message |= {"content": self.text or None, "tool_calls": [call.to_openai() for call in self.calls]}
-        return message if self.reasoning is None else message | {"reasoning_content": self.reasoning}
 
 
 class ChatModel:
@@ -93,6 +61,13 @@ class ChatModel:
             choice = _choices(reply)[0]
             answer.add(choice["message"], choice.get("finish_reason"))
         return answer.completion()
+
+    def _whole_flow(self, messages: Messages, **settings: Any) -> Flow[Completion]:
+        """Like `_complete_flow`, but an answer that was cut off is a `ModelError`."""
+        answer = yield from self._complete_flow(messages, **settings)
+        if answer.cut_off:
+            raise ModelError(f"The answer of the model {self._endpoint} is incomplete: {answer._why_cut_off}")
+        return answer
 
     def _stream_flow(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Flow[Completion]:
         """Like `_complete_flow`, and emits each piece of text as it arrives."""
