@@ -130,7 +130,7 @@ def sleep(seconds: float) -> Step:
 
 def blocking(function: Callable[..., Any], *arguments: Any) -> Step:
     """Call a slow plain function; under an event loop it runs in a worker thread."""
-    return Step(function, lambda *given: _in_thread(function, given), arguments)
+    return Step(function, lambda *given: in_thread(function, *given), arguments)
 
 
 def uninterrupted(flow: Flow[Any]) -> Step:
@@ -158,7 +158,8 @@ async def _shielded(flow: Flow[Any]) -> Any:
     return await asyncio.shield(task)
 
 
-async def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+async def in_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Await a slow plain function, which runs in a worker thread."""
     import asyncio
 
     def call() -> Any:

@@ -11,7 +11,7 @@ class PerProcess(Generic[T]):
     """A value that each process makes for itself, on first use.
 
     The parent's value stays referenced in a child, so that no finalizer ends a session that the parent still uses.
-    Processes are told apart by their id, since servers that fork in C, such as uWSGI, run no `os.register_at_fork` hook.
+    Processes are told apart by their id, since servers that fork in C, such as uWSGI, run no at-fork hook.
 
     Args:
         make: Makes the value. Threads that race for the first use may each call it, and all get the same one.

@@ -62,7 +62,7 @@ def _from_httpx(asked: httpx.Request, original: PreparedRequest) -> PreparedRequ
     hidden = spellings(*added, *(value.partition(" ")[2] for value in added), *(p.partition("=")[2] for p in pairs))
     headers = [pair for pair in headers if pair[0].lower() not in ("host", "content-length", "transfer-encoding")]
     withheld = original.withheld if origin == original.origin else None
-    body = asked.read() or (None if original.body is None else b"")
+    body = getattr(asked.stream, "body", None) or asked.read() or (None if original.body is None else b"")
     return PreparedRequest(
         asked.method, origin, target, headers, body, original.secrets + hidden, original.secret_query + pairs, withheld
     )

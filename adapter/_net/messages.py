@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from adapter._flow import Step
 from adapter._net.addresses import AddressPolicy
+from adapter._net.content import Content, StreamedBody
 from adapter._net.urls import Origin
 from adapter.errors import LimitExceeded, NetworkError
 
@@ -29,7 +31,7 @@ class PreparedRequest:
     target: str
     headers: Headers = field(default_factory=list)
     """Of two with the same name, the later one is sent; so it is with cookies."""
-    body: bytes | None = None
+    body: Content | None = None
     secrets: tuple[str, ...] = ()
     """Each secret in the request, in each spelling in which it may come back."""
     secret_query: tuple[str, ...] = ()
@@ -63,7 +65,30 @@ class PreparedRequest:
             url = httpx.URL(scheme=scheme, host=host, port=port, raw_path=self.target.encode())
         except httpx.InvalidURL as error:
             raise NetworkError(f"{self} has no valid URL: {error}", maybe_sent=False) from error
-        return httpx.Request(self.method, url, headers=self.wire_headers(defaults), content=self.body)  # type: ignore[no-any-return]
+        headers = self.wire_headers(defaults)
+        built: httpx.Request
+        if isinstance(self.body, StreamedBody):
+            built = httpx.Request(self.method, url, headers=headers, stream=_stream_type(httpx)(self.body))
+        else:
+            built = httpx.Request(self.method, url, headers=headers, content=self.body)
+        return built
+
+
+@cache
+def _stream_type(httpx: Any) -> Any:
+    """Clients take only streams of their own library's types."""
+
+    class Stream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
+        def __init__(self, body: StreamedBody) -> None:
+            self.body = body
+
+        def __iter__(self) -> Iterator[bytes]:
+            return iter(self.body)
+
+        def __aiter__(self) -> AsyncIterator[bytes]:
+            return aiter(self.body)
+
+    return Stream
 
 
 def library_of(given: Any) -> Any:

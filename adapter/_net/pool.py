@@ -13,16 +13,17 @@ import weakref
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 import httpcore
 
 from adapter._flow import Step, one_way
 from adapter._net.failures import Failures
 from adapter._net.messages import PreparedRequest, RawResponse, Route
-from adapter._net.proxies import proxy_for
+from adapter._net.proxies import proxy_url
 from adapter._net.sockets import AsyncLink, SyncLink
+from adapter._net.tls import tls_context
 from adapter._net.urls import DEFAULT_PORTS, Origin
 
 if TYPE_CHECKING:
@@ -162,8 +163,8 @@ class Pool:
         return not self._closed and (not line.link.direct or line.connection.is_idle())
 
     def _connect(self, origin: Origin, route: Route, link: SyncLink | AsyncLink, kind: Any) -> _Line:
-        proxy = proxy_for(origin, route.addresses)
-        context = self._tls_context() if origin.scheme == "https" else None
+        proxy = _proxy_for(origin, route.addresses)
+        context = tls_context(self._verify) if origin.scheme == "https" else None
         maker = kind(ssl_context=context, proxy=proxy, keepalive_expiry=_KEEP_ALIVE, network_backend=link)
         link.direct = proxy is None
         if proxy is not None:
@@ -171,9 +172,6 @@ class Pool:
         return _Line(
             maker.create_connection(httpcore.Origin(origin.scheme.encode(), origin.host.encode(), origin.port)), link
         )
-
-    def _tls_context(self) -> ssl.SSLContext:
-        return self._verify if isinstance(self._verify, ssl.SSLContext) else _shared_context(self._verify)
 
     async def _join_loop(self) -> _LoopState:
         import asyncio
@@ -223,9 +221,10 @@ def _core_request(request: PreparedRequest) -> httpcore.Request:
     return httpcore.Request(request.method, url, headers=request.wire_headers(), content=request.body)
 
 
-@cache
-def _shared_context(verify: bool) -> ssl.SSLContext:
-    """Loading the certificates takes longer than most calls."""
-    import httpx
-
-    return httpx.create_ssl_context(verify=verify)
+def _proxy_for(origin: Origin, addresses: tuple[str, ...]) -> httpcore.Proxy | None:
+    url = proxy_url(origin, addresses)
+    if url is None:
+        return None
+    parts = urlsplit(url)
+    login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+    return httpcore.Proxy(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", auth=login)
