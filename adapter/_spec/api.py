@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from adapter._spec.bodies import body_from_parameters, read_body
-from adapter._spec.document import Document, Json, NodeKey, Problem, content_of, is_true, list_of, object_of, text_of
+from adapter._spec.document import Document, Json, NodeKey, content_of, is_true, list_of, object_of, text_of
 from adapter._spec.model import Body, Inputs, Parameter, Requirement, Scheme, is_json
 from adapter._spec.names import unique
 from adapter._spec.parameters import match_path, name_of, read_parameter
 from adapter._spec.parsing import paused_collector
 from adapter._spec.pointers import to_pointer
+from adapter._spec.problems import Problem
 from adapter._spec.schemas import Schemas
 from adapter._spec.security import AS_PARAMETER, AUTHORIZATION, read_requirements, read_schemes
 from adapter._spec.servers import choose_server
@@ -97,7 +98,7 @@ class Api:
                 continue
             item = document.follow(entry)
             if item is None:
-                document.report(paths, path, "holds no operations that can be read, so it was skipped", skipped=True)
+                document.report(paths, path, "unreadable_path")
                 continue
             owners = [(item, key) for key in item if key.lower() in _METHODS]
             if "additionalOperations" in item:
@@ -108,7 +109,7 @@ class Api:
                 if type(node) is not dict or "$ref" in node:
                     node = document.follow(node)
                 if node is None or not (owner is item or TOKEN.fullmatch(key)):
-                    document.report(owner, key, "is no operation that can be read, so it was skipped", skipped=True)
+                    document.report(owner, key, "unreadable_operation")
                 else:
                     yield Operation(self, key, path, item, node)
 
@@ -232,7 +233,7 @@ class Operation:
                 if declaration := api.declaration(entry):
                     entries[declaration.place] = entry, declaration
                 else:
-                    document.report(owner, "parameters", "has an entry that cannot be read: left out", skipped=True)
+                    document.report(owner, "parameters", "unreadable_parameter")
         return entries.values()
 
     @cached_property
@@ -245,15 +246,14 @@ class Operation:
             elif parameter := declaration.parameter:
                 parameters.append(parameter)
         if body_nodes and "swagger" not in self.api.document.root:
-            self.api.document.report(body_nodes[0], "in", "is Swagger 2's way to describe a body, and was read so")
+            self.api.document.report(body_nodes[0], "in", "swagger_body")
         return parameters, body_nodes
 
     def _is_argument(self, parameter: Parameter) -> bool:
         if parameter.location == "path":
             return True
         if parameter.location in ("header", "cookie") and not TOKEN.fullmatch(parameter.wire_name):
-            message = f"has the {parameter.location} {parameter.wire_name!r}, a name that HTTP forbids: left out"
-            self.api.document.report(self.node, "parameters", message, skipped=True)
+            self.api.document.report(self.node, "parameters", "forbidden_name", parameter.wire_name, parameter.location)
             return False
         managed = parameter.location == "header" and parameter.wire_name.lower() in _MANAGED_HEADERS
         return not managed and self._scheme_behind(parameter) is None
@@ -272,7 +272,7 @@ def _parameter_list(owner: Json, document: Document) -> list[Any]:
     listed = owner.get("parameters") or []
     if isinstance(listed, list):
         return listed
-    document.report(owner, "parameters", "is not a list, so it was read as one")
+    document.report(owner, "parameters", "not_a_list")
     if isinstance(listed, dict) and "$ref" not in listed and not name_of(listed):
         by_name = {name: node for name, node in listed.items() if isinstance(node, dict)}
         return [document.derive({"name": name} | node, node) for name, node in by_name.items()]

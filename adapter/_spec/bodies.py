@@ -23,7 +23,7 @@ def read_body(node: Json, schemas: Schemas) -> tuple[Body, list[Parameter]] | No
     if not content:
         if "schema" not in node:
             return None
-        document.report(node, "schema", "is outside `content`, so it was read as a JSON body")
+        document.report(node, "schema", "schema_outside_content")
         content = {"application/json": node}
     options = [_option(media_type, media, schemas) for media_type, media in content.items()]
     media_type, encoding, media, schema = (

@@ -56,7 +56,7 @@ def bundle(document: Document, address: str, load: Callable[[str, str], Flow[Any
                     documents[url], moved_to[url] = yield from load(url, base)
                 except PluginImportError as error:
                     documents[url] = None
-                    document.report(holder, "$ref", f"{reference!r} could not be read: {error.cause}", skipped=True)
+                    document.report(holder, "$ref", "unreadable_document", reference, error.cause)
             if (url, fragment) not in local_names:
                 hint = fragment.rpartition("/")[2] or url.rpartition("/")[2].partition(".")[0]
                 local_names[url, fragment] = name = unique(identifier(hint, "part"), bundled)

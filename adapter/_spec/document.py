@@ -1,31 +1,19 @@
 """A parsed description: its local references, and what was found wrong in it."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 from pydantic_core import PydanticSerializationError, to_json
 
 from adapter._spec.pointers import keys_of, to_pointer
+from adapter._spec.problems import CODES, Problem, problem_for
 
 Json: TypeAlias = dict[str, Any]
 NodeKey: TypeAlias = Callable[[Json], Hashable]
 """Nodes with the same key are read once: `id` goes by a node's place, and `content_of` by its content."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A fault in a description, and what the import did about it."""
-
-    pointer: str
-    """Its place, as a JSON pointer. The whole document is `""`."""
-    message: str
-    kind: Literal["repaired", "skipped"] = "repaired"
-
-    def __str__(self) -> str:
-        return f"{self.pointer or '/'}: {self.message}"
 
 
 class Document:
@@ -34,19 +22,19 @@ class Document:
     def __init__(self, root: Json) -> None:
         self.root = root
         self._targets: dict[str, Json | None] = {}
-        self._faults: dict[tuple[int, str | None, str], tuple[Any, Literal["repaired", "skipped"]]] = {}
+        self._faults: dict[tuple[int, str | None, Problem], Any] = {}
         self._origins: dict[int, tuple[Json, Json]] = {}
 
     def target(self, node: Json) -> Json | None:
         """The node that `node["$ref"]` names, or None with a problem recorded."""
         reference = node["$ref"]
         if not isinstance(reference, str):
-            self.report(node, "$ref", "is not text, so it was ignored")
+            self.report(node, "$ref", "ref_not_text")
             return None
         if reference not in self._targets:
             self._targets[reference] = self._find(node, reference)
         if (found := self._targets[reference]) is None:
-            self.report(node, "$ref", f"{reference!r} leads nowhere, so nothing is known of what it stands for")
+            self.report(node, "$ref", "dangling_ref", reference)
         return found
 
     def follow(self, node: Any) -> Json | None:
@@ -58,7 +46,7 @@ class Document:
         start = node
         while isinstance(node, dict) and "$ref" in node:
             if id(node) in seen:
-                self.report(start, "$ref", "only refers to itself, so it was ignored")
+                self.report(start, "$ref", "circular_ref")
                 return None
             seen.add(id(node))
             if len(node) > 1:
@@ -73,21 +61,34 @@ class Document:
         self._origins[id(made)] = made, self._origins.get(id(origin), (made, origin))[1]
         return made
 
-    def report(self, node: Any, key: str | None, message: str, *, skipped: bool = False) -> None:
-        """Record a problem at `node[key]`. Its pointer is worked out only if someone asks."""
+    def report(
+        self, node: Any, key: str | None, code: str, subject: str = "", given: Any = None, *, skipped: bool = False
+    ) -> None:
+        """Record a problem at `node[key]`. Its pointer is worked out only if someone asks.
+
+        `problems.py` lists the codes, and shows where `subject` and `given` stand in each message.
+        """
         node = self._origins.get(id(node), (node, node))[1]
-        self._faults[id(node), key, message] = node, "skipped" if skipped else "repaired"
+        if code in CODES:
+            problem = problem_for(code, subject, given)
+        else:
+            problem = Problem("", code, "skipped" if skipped else "repaired")
+        self._faults[id(node), key, problem] = node
 
     def problems(self) -> list[Problem]:
         """What has been reported so far, in the document's order."""
-        faults = dict(self._faults)
+        faults = list(self._faults)
+        if not faults:
+            return []
         wanted = {place for place, _, _ in faults}
-        places = {id(node): pointer for pointer, node in self.walk() if id(node) in wanted} if wanted else {}
-        order = {place: position for position, place in enumerate(places)}
-        return [
-            Problem(places.get(place, "") + ("" if key is None else to_pointer(key)), message, kind)
-            for (place, key, message), (_, kind) in sorted(faults.items(), key=lambda fault: order.get(fault[0][0], -1))
-        ]
+        pointers = {id(node): pointer for pointer, node in self.walk() if id(node) in wanted}
+        order = {place: position for position, place in enumerate(pointers)}
+        faults.sort(key=lambda fault: order.get(fault[0], -1))
+        placed = []
+        for place, key, problem in faults:
+            last_step = "" if key is None else to_pointer(key)
+            placed.append(replace(problem, pointer=pointers.get(place, "") + last_step))
+        return placed
 
     def walk(self) -> Iterator[tuple[str, Json | list[Any]]]:
         """Every object and array, with its pointer."""
@@ -108,7 +109,7 @@ class Document:
         if reference in self.identified:
             return self.identified[reference]
         if (meant := self.meant_by(reference)) is not None:
-            self.report(node, "$ref", f"{reference!r} leads nowhere, so it was read as '#/{meant}'")
+            self.report(node, "$ref", "misspelt_ref", f"#/{meant}", reference)
             return self._at(meant)
         return None
 

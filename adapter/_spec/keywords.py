@@ -61,10 +61,10 @@ def mend_type(node: Json, schema: Json, document: Document) -> None:
     for name in given if isinstance(given, list) else [given]:
         kind, implied_format = _TYPE_SPELLINGS.get(str(name).strip().lower(), (None, None))
         if kind is None or given is None:
-            document.report(node, "type", f"{name!r} is no JSON type, so any value is accepted")
+            document.report(node, "type", "unknown_type", repr(name))
             return
         if kind != name and not (name == "file" and "swagger" in document.root):
-            document.report(node, "type", f"{name!r} is no JSON type, so it was read as {kind!r}")
+            document.report(node, "type", "misspelt_type", kind, name)
         if implied_format:
             schema.setdefault("format", implied_format)
         kinds.append(kind)
@@ -79,10 +79,10 @@ def mend_number(node: Json, key: str, schema: Json, document: Document) -> None:
     number = as_type(value, ["integer" if key in COUNTS else "number"])
     finite = type(number) is int or (type(number) is float and key in BOUNDS and math.isfinite(number))
     if not finite or (key in COUNTS and number < 0) or (key == "multipleOf" and number <= 0):
-        document.report(node, key, f"{value!r:.60} is no usable bound, so it was ignored")
+        document.report(node, key, "unusable_bound", given=value)
         return
     if isinstance(value, str):
-        document.report(node, key, "is text, so it was read as a number")
+        document.report(node, key, "bound_as_text")
     exclusive = "exclusive" + key.capitalize()
     if key in BOUNDS or number < 2**63:
         schema[exclusive if node.get(exclusive) is True else key] = number
@@ -91,13 +91,13 @@ def mend_number(node: Json, key: str, schema: Json, document: Document) -> None:
 def mend_enum(node: Json, schema: Json, document: Document) -> None:
     values = node["enum"]
     if not isinstance(values, list) or not values:
-        document.report(node, "enum", "is not a list of values, so it was ignored")
+        document.report(node, "enum", "unusable_list", "values")
         return
     kinds = types_of(schema)
     if kinds == ["string"] and all(type(value) is str for value in values):
         schema["enum"] = values
     elif kinds == ["array"] and not any(isinstance(value, list) for value in values):
-        document.report(node, "enum", "lists single values for an array, so it was applied to the items")
+        document.report(node, "enum", "enum_on_array")
         if not schema["items"].keys() & {"enum", "$ref"}:
             schema["items"] = schema["items"] | {
                 "enum": [as_type(value, types_of(schema["items"])) for value in values]
@@ -105,11 +105,11 @@ def mend_enum(node: Json, schema: Json, document: Document) -> None:
     else:
         schema["enum"] = mended = [as_type(value, kinds) for value in values]
         if not any(fits(value, kinds) for value in mended):
-            document.report(node, "enum", f"has no value of type {schema.pop('type')!r}, so the type was ignored")
+            document.report(node, "enum", "enum_against_type", repr(schema.pop("type")))
         elif any(
             isinstance(before, str) != isinstance(after, str) for before, after in zip(values, mended, strict=True)
         ):
-            document.report(node, "enum", f"has values that are not of type {schema['type']!r}, which were converted")
+            document.report(node, "enum", "enum_converted", repr(schema["type"]))
         if None in values and "type" in schema:
             allow_null(schema)
 
@@ -120,7 +120,7 @@ def mend_default(node: Json, schema: Json, document: Document) -> None:
         return
     value = as_type(given, kinds)
     if not fits(value, kinds) or value not in schema.get("enum", [value]):
-        document.report(node, "default", f"{given!r:.60} does not fit its own schema, so it was ignored")
+        document.report(node, "default", "unfit_default", given=given)
     else:
         schema["default"] = value
 
@@ -128,14 +128,14 @@ def mend_default(node: Json, schema: Json, document: Document) -> None:
 def mend_pattern(node: Json, schema: Json, document: Document) -> None:
     pattern = node["pattern"]
     if isinstance(pattern, str) and (slashed := _SLASHED_PATTERN.fullmatch(pattern)):
-        document.report(node, "pattern", "is wrapped in slashes, which were not read as part of it")
+        document.report(node, "pattern", "slashed_pattern")
         if set(slashed[2]) - set("gu"):
             return
         pattern = slashed[1]
     if isinstance(pattern, str) and compiles(pattern):
         schema["pattern"] = pattern
     else:
-        document.report(node, "pattern", "is not a portable regular expression, so it is left to the server")
+        document.report(node, "pattern", "unportable_pattern")
 
 
 def keep_example(node: Json, schema: Json) -> None:

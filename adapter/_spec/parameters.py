@@ -32,16 +32,16 @@ def read_parameter(node: Json, schemas: Schemas) -> Parameter | None:
     document = schemas.document
     wire_name = name_of(node)
     if not wire_name:
-        document.report(node, None, "is a parameter with no name, so it was left out", skipped=True)
+        document.report(node, None, "unnamed_parameter")
         return None
     location = _LOCATIONS.get(text_of(node, "in").lower())
     if location is None:
-        document.report(node, "in", f"does not say where {wire_name!r} goes: the path if that has it, else the query")
+        document.report(node, "in", "unknown_location", wire_name)
         location = "query"
     media_type, media = next(iter(object_of(node, "content").items()), (None, None))
     source = (document.follow(media) or {}).get("schema") if isinstance(media, dict) else node.get("schema", node)
     if isinstance(source, str):
-        document.report(node, "schema", "is a name, so it was read as the parameter's type")
+        document.report(node, "schema", "name_as_schema", source)
         source = document.derive({"type": source}, node)
     schema = schemas.convert(source)
     described = text_of(node, "description")
@@ -81,9 +81,7 @@ def read_style(node: Json, location: str, document: Document) -> tuple[str, bool
         return _COLLECTION_FORMATS.get(collection, allowed[0]), collection == "multi"
     style = node.get("style", allowed[0])
     if style not in allowed:
-        document.report(
-            node, "style", f"{style!r:.40} is no style for a {location} parameter, so {allowed[0]!r} is used"
-        )
+        document.report(node, "style", "unknown_style", allowed[0], style)
         style = allowed[0]
     return style, is_true(node["explode"]) if "explode" in node else style in ("form", "cookie")
 
@@ -104,11 +102,11 @@ def match_path(path: str, parameters: list[Parameter], item: Json, document: Doc
     """The path as a template in which each placeholder is a path parameter, and each path parameter has a place."""
     route, _, query = path.strip().partition("#")[0].partition("?")
     if route and not route.startswith("/"):
-        document.report(item, None, "does not start with a slash, so one was added")
+        document.report(item, None, "path_without_slash")
         route = "/" + route
     if query:
         query = _fixed_query(query, parameters)
-        document.report(item, None, "has a query in its path: what no parameter declares is sent as it is written")
+        document.report(item, None, "query_in_path")
     template = f"{route}?{query}" if query else route
     placeholders = PLACEHOLDER.findall(template)
     declared = [parameter.wire_name for parameter in parameters if parameter.location == "path"]
@@ -140,7 +138,7 @@ def _mend_placeholders(
     for name in placed:
         foreign = re.compile(rf"(?<=/)(?::{re.escape(name)}|<(?:\w+:)?{re.escape(name)}>)(?=[/?.]|$)")
         if f"{{{name}}}" not in template and (found := foreign.search(template)):
-            document.report(item, None, f"writes {found[0]!r} in its path, which was read as '{{{name}}}'")
+            document.report(item, None, "misspelt_placeholder", f"{{{name}}}", found[0])
             template = template.replace(found[0], f"{{{name}}}", 1)
     placeholders = list(dict.fromkeys(PLACEHOLDER.findall(template)))
     matched = []
@@ -154,15 +152,15 @@ def _mend_placeholders(
         if meant is not None:
             parameter = placed.pop(meant)
             if meant not in (placeholder, bare):
-                document.report(item, None, f"has {{{placeholder}}} in its path, which was read as {{{meant}}}")
+                document.report(item, None, "misspelt_placeholder", f"{{{meant}}}", f"{{{placeholder}}}")
         else:
-            document.report(item, None, f"has {{{placeholder}}} in its path but no such path parameter: one was added")
+            document.report(item, None, "undeclared_placeholder", placeholder)
             parameter = _undeclared(bare, others)
         if parameter.wire_name != placeholder:
             template = template.replace(f"{{{placeholder}}}", f"{{{parameter.wire_name}}}")
         matched.append(parameter._replace(allow_reserved=True) if bare != placeholder else parameter)
     for name in placed:
-        document.report(item, None, f"has no place in its path for the parameter {name!r}: left out", skipped=True)
+        document.report(item, None, "unplaced_parameter", name)
     return template, matched + others
 
 

@@ -105,7 +105,7 @@ def _readings(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     mended = _CONTROLS.sub("", _TWICE_ENCODED.sub(_decode_again, text))
     mended = without_surrogates(mended)
     if mended != text:
-        yield mended, ("holds control characters or wrongly encoded text, which was mended",)
+        yield mended, ("mended_encoding",)
 
 
 def _decode_again(match: re.Match[str]) -> str:

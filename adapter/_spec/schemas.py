@@ -203,7 +203,7 @@ class Schemas:
             if key not in node:
                 continue
             if not isinstance(node[key], list) or not node[key]:
-                self.document.report(node, key, "is not a list of schemas, so it was ignored")
+                self.document.report(node, key, "unusable_list", "schemas")
                 continue
             branches = [self.convert(branch) for branch in node[key]]
             exclusive = key == "oneOf" and ("anyOf" in schema or _are_exclusive(branches))
@@ -212,10 +212,10 @@ class Schemas:
     def _add_items(self, node: Json, schema: Json) -> None:
         items = node.get("items", {})
         if isinstance(items, list):
-            self.document.report(node, "items", "is a list, so each item may fit any schema in it")
+            self.document.report(node, "items", "items_as_list")
             items = self.document.derive({"anyOf": items} if items else {}, node)
         elif isinstance(items, str):
-            self.document.report(node, "items", "is a name, so it was read as the items' type")
+            self.document.report(node, "items", "name_as_schema", items)
             items = self.document.derive({"type": items}, node)
         schema["items"] = self.convert(items) if "items" in node else {}
         if isinstance(node.get("prefixItems"), list) and node["prefixItems"]:
@@ -226,7 +226,7 @@ class Schemas:
     def _add_properties(self, node: Json, schema: Json) -> None:
         declared = node.get("properties", {})
         if not isinstance(declared, dict):
-            self.document.report(node, "properties", "is not a mapping of names to schemas, so it was ignored")
+            self.document.report(node, "properties", "properties_not_a_mapping")
             declared = {}
         schema["properties"] = properties = {}
         required = []
@@ -239,7 +239,7 @@ class Schemas:
                 continue
             properties[name] = self.convert(child)
             if "required" in child and not isinstance(child["required"], list):
-                self.document.report(child, "required", "belongs in the parent's list of names, and was read so")
+                self.document.report(child, "required", "required_in_property")
                 if is_true(child["required"]):
                     required.append(name)
         self._add_other_properties(node, schema)
@@ -261,12 +261,12 @@ class Schemas:
         if isinstance(value, bool):
             return {} if value and name not in ("required", "additionalProperties") else None
         if isinstance(value, str) and value in keywords.TYPES and (name, value) != ("type", "object"):
-            self.document.report(declared, name, "is a name, so it was read as the property's type")
+            self.document.report(declared, name, "name_as_schema", value)
             return self.document.derive({"type": value}, declared)
         if name in ("$ref", "required", "type") and value is not None:
-            self.document.report(declared, name, "is a keyword among the properties, so it was ignored")
+            self.document.report(declared, name, "keyword_among_properties")
             return None
-        self.document.report(declared, name, "is no schema, so any value is accepted")
+        self.document.report(declared, name, "not_a_schema")
         return {}
 
     def _add_other_properties(self, node: Json, schema: Json) -> None:
@@ -294,17 +294,17 @@ class Schemas:
     def _add_required(self, node: Json, declared: Json, schema: Json, required: list[str]) -> None:
         listed, properties = node.get("required", []), schema["properties"]
         if isinstance(listed, str) and listed in declared:
-            self.document.report(node, "required", "is one name, so it was read as a list of that name")
+            self.document.report(node, "required", "not_a_list")
             listed = [listed]
         folded: dict[str, str] | None = None
         for name in _distinct_names(listed):
             if name not in declared:
                 folded = folded or {_fold(known): known for known in declared}
                 if meant := folded.get(_fold(name)):
-                    self.document.report(node, "required", f"names {name!r}, but the property is {meant!r}: read so")
+                    self.document.report(node, "required", "misspelt_required", meant, name)
                     name = meant
                 elif schema.get("additionalProperties") is False and "patternProperties" not in schema:
-                    self.document.report(node, "required", f"names {name!r}, which is not allowed, so it was ignored")
+                    self.document.report(node, "required", "required_not_allowed", name)
                     continue
                 else:
                     properties[name] = {}

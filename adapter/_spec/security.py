@@ -18,7 +18,7 @@ def read_schemes(document: Document) -> dict[str, Scheme]:
         if scheme := _scheme(name, document.follow(node) or {}):
             schemes[name] = scheme._replace(description=text_of(document.follow(node) or {}, "description"))
         else:
-            document.report(declared, name, "does not say where its secret goes, so it was left out", skipped=True)
+            document.report(declared, name, "unplaced_secret")
     return schemes
 
 
@@ -28,14 +28,14 @@ def read_requirements(owner: Json, schemes: dict[str, Scheme], document: Documen
     if listed is None:
         return None
     if not isinstance(listed, list):
-        document.report(owner, "security", "is not a list, so it was read as one requirement")
+        document.report(owner, "security", "not_a_list")
         listed = [listed]
     alternatives = []
     for entry in listed:
         needed = {entry: []} if isinstance(entry, str) else entry if isinstance(entry, dict) else {}
         known = {name: _scopes(scopes) for name, scopes in needed.items() if name in schemes}
         for name in needed.keys() - known.keys():
-            document.report(owner, "security", f"names the scheme {name!r}, which is not defined, so it was ignored")
+            document.report(owner, "security", "undefined_scheme", name)
         if known or not needed:
             alternatives.append(known)
     return tuple(alternatives) if alternatives or not listed else None

@@ -40,7 +40,7 @@ def _absolute(url: str, address: str) -> str:
 def _listed(owner: Json, document: Document) -> list[str]:
     servers = owner.get("servers")
     if servers and not isinstance(servers, list):
-        document.report(owner, "servers", "is not a list, so it was read as one server")
+        document.report(owner, "servers", "not_a_list")
         servers = [servers]
     nodes = [{"url": server} if isinstance(server, str) else server for server in servers or ()]
     return [_url(node, document) for node in nodes if isinstance(node, dict) and text_of(node, "url")]
@@ -57,7 +57,7 @@ def _url(server: Json, document: Document) -> str:
     url = PLACEHOLDER.sub(fill, text_of(server, "url"))
     if bare := _BARE_HOST.match(url):
         url = f"{'http' if bare[1] else 'https'}://{url}"
-        document.report(server, "url", f"names no scheme, so it was read as {url!r}")
+        document.report(server, "url", "server_without_scheme", url)
     return url
 
 
