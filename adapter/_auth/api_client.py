@@ -6,7 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from adapter._auth.credentials import Choice, Credentials, CredentialStore, is_at_hand, is_httpx_auth, with_secret
+from adapter._auth.credentials import (
+    Credentials,
+    CredentialStore,
+    SelectedCredential,
+    is_at_hand,
+    is_httpx_auth,
+    with_secret,
+)
 from adapter._auth.oauth import Issuer, OAuth
 from adapter._flow import Flow, callback
 from adapter._net.addresses import AddressPolicy
@@ -60,7 +67,7 @@ class ApiClient:
             request.secrets += header_secrets([*inherited, *headers])
         return request
 
-    def choose(self, operation: Operation, tool: str, request: PreparedRequest) -> list[Choice]:
+    def choose(self, operation: Operation, tool: str, request: PreparedRequest) -> list[SelectedCredential]:
         """Raises `CredentialError` where one is missing, unless a header or the user's own client may stand for it."""
         if not operation.security and not self.manifest_scheme and self.credentials is None:
             return []
@@ -77,7 +84,7 @@ class ApiClient:
     def send(
         self,
         request: PreparedRequest,
-        choices: list[Choice],
+        choices: list[SelectedCredential],
         server: str,
         deadline: Deadline,
         *,
@@ -111,7 +118,7 @@ class ApiClient:
     def _send_once(
         self,
         request: PreparedRequest,
-        choices: list[Choice],
+        choices: list[SelectedCredential],
         server: str,
         deadline: Deadline,
         tokens: list[str],

@@ -39,13 +39,16 @@ class Anonymous(Enum):
 ANONYMOUS = Anonymous.ANONYMOUS
 
 
-class Choice(NamedTuple):
+class SelectedCredential(NamedTuple):
     scheme: Scheme
     credential: Any
     scopes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"Choice({self.scheme.name!r})"
+        return f"SelectedCredential({self.scheme.name!r})"
+
+
+Choice = SelectedCredential
 
 
 class CredentialStore:
@@ -80,19 +83,19 @@ class CredentialStore:
         found = {name: scheme for api in self._apis for name, scheme in api.schemes.items()}
         return found | {"manifest": self._manifest} if self._manifest else found
 
-    def choose(self, operation: Operation, tool: str, supplied: frozenset[str] | None) -> list[Choice]:
+    def choose(self, operation: Operation, tool: str, supplied: frozenset[str] | None) -> list[SelectedCredential]:
         """The credentials to send. `supplied` names the headers already set; None excuses whatever is missing."""
         chosen = self._needed(operation.security, tool, None if self._anonymous else supplied)
         if AUTHORIZATION in self._held and operation.has_authorization_parameter:
             credential = self._held[AUTHORIZATION]
             is_token = isinstance(credential, OAuth | Token)
             chosen = [choice for choice in chosen if choice.scheme is not _UNDECLARED]
-            chosen.append(Choice(_UNDECLARED if is_token else AS_PARAMETER, credential))
+            chosen.append(SelectedCredential(_UNDECLARED if is_token else AS_PARAMETER, credential))
         return chosen
 
     def _needed(
         self, alternatives: tuple[Requirement, ...] | None, tool: str, supplied: frozenset[str] | None
-    ) -> list[Choice]:
+    ) -> list[SelectedCredential]:
         if alternatives is None or (self._manifest and not alternatives):
             return self._unstated(alternatives is None, tool, supplied)
         met = [[self._choice(name, scopes) for name, scopes in needed.items()] for needed in alternatives]
@@ -106,7 +109,7 @@ class CredentialStore:
             chosen.append(self._choice("manifest"))
         return chosen
 
-    def _unstated(self, send_all: bool, tool: str, supplied: frozenset[str] | None) -> list[Choice]:
+    def _unstated(self, send_all: bool, tool: str, supplied: frozenset[str] | None) -> list[SelectedCredential]:
         """The description does not say what a call needs, so the manifest decides, and else the user."""
         if not send_all:
             return [self._choice("manifest")] if "manifest" in self._held else []
@@ -115,13 +118,13 @@ class CredentialStore:
             raise _missing(tool, [{"manifest": ()}], self.schemes)
         return list(by_place.values())
 
-    def _choice(self, name: str, scopes: tuple[str, ...] = ()) -> Choice:
+    def _choice(self, name: str, scopes: tuple[str, ...] = ()) -> SelectedCredential:
         scheme = self._scheme(name)
         if name not in self._held and scheme.key.lower() == "authorization":
             # A manifest's `auth` and a scheme for the same header are one secret under two names.
             for other in self._held.keys() & {"manifest", AUTHORIZATION}:
-                return Choice(self._scheme(other), self._held[other], scopes)
-        return Choice(scheme, self._held.get(name), scopes)
+                return SelectedCredential(self._scheme(other), self._held[other], scopes)
+        return SelectedCredential(scheme, self._held.get(name), scopes)
 
     def _scheme(self, name: str) -> Scheme:
         return self.schemes.get(name, _UNDECLARED)
@@ -192,7 +195,7 @@ def _written(scheme: Scheme, secret: str | tuple[str, str]) -> tuple[str, tuple[
     return f"{scheme.prefix} {secret}".lstrip(), spellings(secret, rest if first.lower() in ("bearer", "token") else "")
 
 
-def _is_met(choice: Choice, supplied: frozenset[str] | None) -> bool:
+def _is_met(choice: SelectedCredential, supplied: frozenset[str] | None) -> bool:
     scheme = choice.scheme
     if choice.credential is not None or supplied is None or scheme.location == "tls":
         return True

@@ -125,7 +125,10 @@ class RawResponse:
             self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
 
 
-class Deadline(NamedTuple):
+@dataclass(slots=True)
+class Deadline:
+    """When a call must have ended, and whom it waits for."""
+
     timeout: float
     ends: float
     what: str
@@ -134,6 +137,10 @@ class Deadline(NamedTuple):
     def after(cls, timeout: float, what: str = "the server") -> Deadline:
         # Sockets and locks overflow on an endless wait, so a month stands for it.
         return cls(timeout, time.monotonic() + min(timeout, 2e6), what)
+
+    def restart(self) -> None:
+        """Allow the whole time again, from now."""
+        self.ends = Deadline.after(self.timeout).ends
 
     def remaining(self) -> float:
         """Seconds left. Raises `LimitExceeded` when there are none."""

@@ -1,5 +1,6 @@
 """A reply's body, unpacked a bounded piece at a time."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -49,6 +50,17 @@ def read_pieces(
         yield incoming.close
         raise
     yield incoming.close
+
+
+def download(response: RawResponse, deadline: Deadline) -> Flow[None]:
+    """Emit the body's pieces, however many. The deadline bounds each wait for more, and not the whole."""
+
+    def take(piece: bytes) -> Iterator[bytes]:
+        if piece:
+            yield piece
+            deadline.restart()
+
+    return read_pieces(response, deadline, sys.maxsize, "max_response_bytes", take)
 
 
 def _too_large(incoming: RawResponse, setting: str, limit: int) -> LimitExceeded:
