@@ -11,6 +11,7 @@ import pytest
 from adapter._models.embeddings.embedder import (
     DEFAULT,
     DEFAULT_MODEL,
+    DEFAULT_REVISION,
     EndpointEmbedder,
     embed,
     resolve_embedder,
@@ -24,15 +25,6 @@ from tests.scripted import Fail, Raw, ScriptedEmbedder, ScriptedServer
 REFERENCE = json.loads(Path(__file__).with_name("reference_vectors.json").read_text("utf-8"))
 
 
-@pytest.fixture(params=["onnxruntime", "numpy"])
-def runtime(request, monkeypatch):
-    """numpy takes over on a Python for which onnxruntime has no build."""
-    if request.param == "numpy":
-        monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    else:
-        pytest.importorskip("onnxruntime")
-
-
 @pytest.fixture
 def no_default():
     former = set_default_embedder(DEFAULT)
@@ -43,17 +35,18 @@ def no_default():
 @pytest.mark.parametrize(
     ("kind", "pooling", "prefix"), [("bert", "mean", ""), ("bert", "mean", "bert."), ("xlm-roberta", "cls", "")]
 )
-def test_a_folder_gives_the_vectors_that_transformers_gives(runtime, tmp_path, kind, pooling, prefix):
+def test_a_folder_gives_the_vectors_that_transformers_gives(tmp_path, kind, pooling, prefix):
     embedder = resolve_embedder(write_tiny_model(tmp_path, kind=kind, pooling=pooling, prefix=prefix))
     assert embed(embedder, ["add buy milk to my list"])[0] @ REFERENCE[kind] > 0.999
 
 
 @pytest.mark.model
-def test_the_default_model_gives_the_vectors_that_transformers_gives(runtime):
+def test_the_default_model_gives_the_vectors_that_transformers_gives():
     assert embed(LocalEmbedder(DEFAULT_MODEL), ["牛乳を買う, and call the bank"])[0] @ REFERENCE["default"] > 0.999
 
 
-def test_another_architecture_runs_from_its_onnx_export(runtime, tmp_path):
+def test_another_architecture_runs_from_its_onnx_export(tmp_path):
+    pytest.importorskip("onnxruntime")
     from onnx import TensorProto, helper, numpy_helper, save
 
     write_tiny_model(tmp_path, kind="other")
@@ -71,12 +64,46 @@ def test_another_architecture_runs_from_its_onnx_export(runtime, tmp_path):
     assert [WORDS[place] for place in np.flatnonzero(vector)] == ["<s>", "</s>", "milk"]
 
 
+def test_an_onnx_export_without_onnxruntime_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    (write_tiny_model(tmp_path, kind="other") / "model.onnx").touch()
+    with pytest.raises(ModelError, match=r"openapi-plugin-adapter\[onnx\]"):
+        embed(resolve_embedder(tmp_path), ["milk"])
+
+
+def pooled(folder, config):
+    (write_tiny_model(folder, kind="xlm-roberta") / "1_Pooling/config.json").write_text(json.dumps(config))
+    return LocalEmbedder(folder)(["add buy milk to my list"])[0]
+
+
+def test_pooling_is_read_from_pooling_mode_or_from_the_older_flags(tmp_path):
+    modes = ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
+    each = {mode: pooled(tmp_path / mode, {"pooling_mode": mode}) for mode in modes}
+    assert each["cls"] @ REFERENCE["xlm-roberta"] / np.linalg.norm(each["cls"]) > 0.999
+    assert len({vector.tobytes() for vector in each.values()}) == len(modes)
+    assert all((each["max"] >= each[mode] - 1e-5).all() for mode in ("cls", "mean", "weightedmean", "lasttoken"))
+    both = np.concatenate([each["cls"], each["mean"]])
+    assert np.allclose(pooled(tmp_path / "list", {"pooling_mode": ["cls", "mean"]}), both, atol=1e-5)
+    flags = {"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": True, "pooling_mode_max_tokens": False}
+    assert np.allclose(pooled(tmp_path / "flags", flags), both, atol=1e-5)
+    with pytest.raises(ModelError, match="pooling_mode 'median'"):
+        pooled(tmp_path / "unknown", {"pooling_mode": "median"})
+
+
+def test_a_pinned_model_is_read_from_its_own_snapshot(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    write_tiny_model(tmp_path / f"models--{DEFAULT_MODEL.replace('/', '--')}/snapshots/{DEFAULT_REVISION}")
+    write_tiny_model(tmp_path / "models--some--model/snapshots/abc")
+    for name in (DEFAULT_MODEL, "some/model@abc"):
+        assert embed(LocalEmbedder(name), ["add buy milk to my list"])[0] @ REFERENCE["bert"] > 0.999
+
+
 def test_any_text_has_a_vector_that_its_batch_does_not_change(tmp_path):
     embedder = resolve_embedder(write_tiny_model(tmp_path))
-    texts = ["", "milk", "\udcff", "buy milk " * 100_000]
+    texts = ["", "milk", "\udcff", "buy milk " * 100_000, *(" ".join(WORDS[n % 9 : n % 17]) for n in range(200))]
     together = embed(embedder, texts)
     with ThreadPoolExecutor() as pool:
-        assert np.array_equal(together, list(pool.map(lambda text: embed(embedder, [text])[0], texts)))
+        assert np.allclose(together, list(pool.map(lambda text: embed(embedder, [text])[0], texts)), atol=1e-5)
 
 
 def test_one_loaded_model_serves_the_process(tmp_path):

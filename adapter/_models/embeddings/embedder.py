@@ -26,6 +26,8 @@ EmbedderChoice: TypeAlias = Embedder | str | os.PathLike[str] | None
 
 DEFAULT = "default"
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
+"""The planner's weights were fitted on the vectors of this revision."""
 
 _default: EmbedderChoice = DEFAULT
 
