@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 from adapter._auth.api_client import ApiClient
 from adapter._auth.credentials import Credentials
 from adapter._importing.discovery import Found
 from adapter._importing.documents import login_header, shown
+from adapter._importing.overlays import OverlaySource
 from adapter._importing.plugin import Plugin
 from adapter._net.messages import Headers
 from adapter._net.session import Session
@@ -42,6 +43,7 @@ class Options(TypedDict, total=False):
     include: Selector | None
     exclude: Selector | None
     consequential: Consequential
+    overlays: Iterable[OverlaySource]
     headers: Mapping[str, str] | None
     limits: Limits | None
     verify: bool | ssl.SSLContext

@@ -1,10 +1,12 @@
-"""Getting a plugin's documents, from the network or the disk, within its reach and its limits."""
+"""Getting a plugin's documents, from the network or the disk, within its address policy and its limits."""
 
 import base64
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from adapter._flow import Flow, blocking
 from adapter._net.addresses import AddressPolicy
@@ -24,12 +26,26 @@ originals: ContextVar[list[tuple[str, bytes, Any]] | None] = ContextVar("origina
 """Set to a list, it gets the place, bytes and value of each document that is read: `check` gives line numbers."""
 
 
+class Download(NamedTuple):
+    """A document that has not been parsed yet. The other fields are as in `Fetched`."""
+
+    content: bytes
+    url: str
+    policy: AddressPolicy
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="replace")
+
+
 class Fetched(NamedTuple):
     parsed: Parsed
     url: str
     """Where it came from in the end, as a `file:` or an HTTP URL."""
     policy: AddressPolicy
     """Where what it points at may be."""
+    also_shown: tuple[str, ...] = ()
+    """The other descriptions on the documentation page that led to this one."""
 
 
 class Documents:
@@ -41,28 +57,32 @@ class Documents:
         self._room, self._count = self._limits.max_document_bytes, 0
 
     def get(self, url: str, policy: AddressPolicy, referrer: str = "file:") -> Flow[Fetched]:
-        """Raises `PluginImportError`, `BlockedAddress` or `LimitExceeded`."""
+        """Download and parse. Raises `PluginImportError`, `BlockedAddress` or `LimitExceeded`."""
+        download = yield from self.download(url, policy, referrer)
+        return (yield from self.read(download))
+
+    def download(self, url: str, policy: AddressPolicy, referrer: str = "file:") -> Flow[Download]:
         self._count += 1
         if self._count > self._limits.max_documents:
             raise LimitExceeded(
                 "The description is made of too many files", "max_documents", self._limits.max_documents
             )
         if url.startswith("file:"):
-            content = yield blocking(self._read_file, url, referrer)
-        else:
-            content, url, policy = yield from self._download(url, policy)
-        return Fetched(self.parse(content, shown(url)), url, policy)
+            return Download((yield blocking(self._read_file, url, referrer)), url, policy)
+        return (yield from self._request(url, policy))
 
-    def parse(self, content: bytes, source: str) -> Parsed:
-        self._room -= len(content)
+    def read(self, download: Download, source: str | None = None) -> Flow[Fetched]:
+        """Parse, off the event loop. `source` is what messages call the document, if not by its place."""
+        source = source or shown(download.url)
+        self._room -= len(download.content)
         if self._room < 0:
             raise self._too_large(source)
-        parsed = parse(content, source, self._limits)
+        parsed = yield blocking(parse, download.content, source, self._limits)
         if (kept := originals.get()) is not None:
-            kept.append((source, content, parsed.value))
-        return parsed
+            kept.append((source, download.content, parsed.value))
+        return Fetched(parsed, download.url, download.policy)
 
-    def _download(self, url: str, policy: AddressPolicy) -> Flow[tuple[bytes, str, AddressPolicy]]:
+    def _request(self, url: str, policy: AddressPolicy) -> Flow[Download]:
         origin, target = split_url(url)
         at_home = origin == self._home
         headers = self._headers if at_home else []
@@ -76,20 +96,20 @@ class Documents:
         )
         deadline = Deadline.after(self._limits.timeout, shown(url))
         try:
-            incoming = yield from self._session.send(request, policy, deadline, repeatable=True)
-            final = f"{incoming.request.origin}{incoming.request.target}"
-            if incoming.status >= 300:
-                yield from discard(incoming, deadline)
-                cause = f"the server answered {incoming.status}{_STATUS_HINTS.get(incoming.status, '')}"
+            response = yield from self._session.send(request, policy, deadline, repeatable=True)
+            final = f"{response.request.origin}{response.request.target}"
+            if response.status >= 300:
+                yield from discard(response, deadline)
+                cause = f"the server answered {response.status}{_STATUS_HINTS.get(response.status, '')}"
                 raise PluginImportError(redact(shown(final), request.secrets), cause)
-            content = yield from read_body(incoming, deadline, self._room, "max_document_bytes")
+            content = yield from read_body(response, deadline, self._room, "max_document_bytes")
         except NetworkError as error:
             raise PluginImportError(shown(url), str(error)) from error
         except LimitExceeded as error:
             if error.setting == "max_document_bytes":
                 raise self._too_large(shown(url)) from None
             raise
-        return content, final, incoming.policy
+        return Download(content, final, response.policy)
 
     def _read_file(self, url: str, referrer: str) -> bytes:
         if self._folder is None or not referrer.startswith("file:"):
@@ -111,6 +131,19 @@ class Documents:
 
     def _too_large(self, source: str) -> LimitExceeded:
         return LimitExceeded(f"{source} is too large", "max_document_bytes", self._limits.max_document_bytes)
+
+
+def onward(policy: AddressPolicy) -> AddressPolicy:
+    """Where a document may point. A public host keeps no trust, or it could later resolve to a private address."""
+    return policy if policy.private else AddressPolicy(False)
+
+
+def as_json(value: Any, source: str) -> bytes:
+    """A document that was given as a value, as a file would hold it. So the user's own value is never changed."""
+    try:
+        return to_json(value)
+    except (ValueError, PydanticSerializationError) as error:
+        raise PluginImportError(source, f"it has no JSON form: {error}") from error
 
 
 def path_of(url: str) -> Path:

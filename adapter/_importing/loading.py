@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from pydantic_core import PydanticSerializationError, to_json
-
 from adapter._auth.api_client import checked_headers
 from adapter._auth.credentials import Credentials
-from adapter._flow import Flow, adrive, drive
+from adapter._flow import Flow, adrive, blocking, drive
 from adapter._importing.assembly import Consequential, api_client_for, assemble, named_origin
 from adapter._importing.assembly import Options as Options
-from adapter._importing.discovery import discover
-from adapter._importing.documents import AT_HAND, Documents, login_header, shown
+from adapter._importing.discovery import discover, site_of
+from adapter._importing.documents import AT_HAND, Documents, as_json, login_header, shown
+from adapter._importing.overlays import OverlaySource, read_overlays
 from adapter._importing.plugin import Plugin
 from adapter._net.addresses import AddressPolicy
 from adapter._net.session import Session
 from adapter._net.urls import public_form
-from adapter._spec.parsing import paused_collector
 from adapter._tools.selection import Selector
 from adapter.errors import PluginImportError, did_you_mean
 from adapter.limits import Limits
@@ -40,6 +38,7 @@ def import_plugin_from_url(
     include: Selector | None = None,
     exclude: Selector | None = None,
     consequential: Consequential = None,
+    overlays: Iterable[OverlaySource] = (),
     headers: Mapping[str, str] | None = None,
     limits: Limits | None = None,
     verify: bool | ssl.SSLContext = True,
@@ -49,13 +48,16 @@ def import_plugin_from_url(
     """Import the plugin at an origin, or the manifest or OpenAPI description at a URL.
 
     Args:
+        url: An origin, a manifest, a description, or a page such as Swagger UI that shows one.
         name: Replaces the name in the manifest or description.
         credentials: Secrets by security scheme name, or one secret where there is one scheme.
         base_url: Replaces every server that the description names, with its path.
         include: Keeps only these tools: name globs, or a predicate.
         exclude: Leaves these tools out.
         consequential: Overrides which tools need consent: `{glob: bool}`, a predicate, globs that do, or a bool.
+        overlays: OpenAPI Overlays, as paths or dicts, that change the description before it is read.
         headers: Sent to `url`'s origin, and to no other.
+        limits: Bounds on sizes, counts and time.
         verify: An `ssl.SSLContext` for a private authority or a client certificate.
         client: Sends the requests in place of our own pool. `async_client` does so for the async twins.
 
@@ -65,12 +67,12 @@ def import_plugin_from_url(
         LimitExceeded: It is too large, too deep or too slow.
     """
     options = {option: value for option, value in locals().items() if option != "url"}
-    return drive(_import(str(url), None, None, **options))
+    return drive(import_flow(str(url), None, None, **options))
 
 
 async def aimport_plugin_from_url(url: str, **options: Unpack[Options]) -> Plugin:
     """The async twin of `import_plugin_from_url`."""
-    return await adrive(_import(str(url), None, **options))
+    return await adrive(import_flow(str(url), None, **options))
 
 
 def import_plugin_from_file(
@@ -80,14 +82,14 @@ def import_plugin_from_file(
 
     It may refer to other files under its own folder, or under `root` if that is given.
     """
-    return drive(_import_file(path, root, options))
+    return drive(import_file_flow(path, root, options))
 
 
 async def aimport_plugin_from_file(
     path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None = None, **options: Unpack[Options]
 ) -> Plugin:
     """The async twin of `import_plugin_from_file`."""
-    return await adrive(_import_file(path, root, options))
+    return await adrive(import_file_flow(path, root, options))
 
 
 def import_plugin_from_spec(spec: Mapping[str, Any] | str | bytes, **options: Unpack[Options]) -> Plugin:
@@ -95,39 +97,51 @@ def import_plugin_from_spec(spec: Mapping[str, Any] | str | bytes, **options: Un
 
     It takes the options of `import_plugin_from_url`, and can refer to other documents only by their URLs.
     """
-    try:
-        content = spec if isinstance(spec, bytes) else spec.encode() if isinstance(spec, str) else to_json(spec)
-    except (ValueError, PydanticSerializationError) as error:
-        raise PluginImportError(shown(AT_HAND), f"it has no JSON form: {error}") from error
-    return drive(_import(AT_HAND, None, content, **options))
+    if isinstance(spec, bytes):
+        content = spec
+    elif isinstance(spec, str):
+        content = spec.encode(errors="surrogatepass")
+    else:
+        content = as_json(spec, shown(AT_HAND))
+    return drive(import_flow(AT_HAND, None, content, **options))
 
 
-def _import_file(path: str | os.PathLike[str], root: str | os.PathLike[str] | None, options: Options) -> Flow[Plugin]:
+def import_file_flow(
+    path: str | os.PathLike[str], root: str | os.PathLike[str] | None, options: Options
+) -> Flow[Plugin]:
     if isinstance(path, Mapping) or (isinstance(path, str) and "\n" in path):
         raise PluginImportError(shown(AT_HAND), "it is a description, not a path: use import_plugin_from_spec")
     if os.fspath(path).startswith(("http://", "https://")):
         raise PluginImportError(public_form(os.fspath(path)), "it is a URL: use import_plugin_from_url")
     file = Path(os.path.abspath(os.path.expanduser(path)))
-    folder = file if file.is_dir() else file.parent.parent if file.parent.name == ".well-known" else file.parent
-    return _import(file.as_uri(), Path(os.path.realpath(folder if root is None else root)), **options)
+    if root is None:
+        root = file if file.is_dir() else site_of(file)
+    return import_flow(file.as_uri(), Path(os.path.realpath(root)), **options)
 
 
-def _import(url: str, folder: Path | None, content: bytes | None = None, **options: Unpack[Options]) -> Flow[Plugin]:
+def import_flow(
+    url: str, folder: Path | None, content: bytes | None = None, **options: Unpack[Options]
+) -> Flow[Plugin]:
     if unknown := options.keys() - Options.__annotations__.keys():
         name = min(unknown)
         raise TypeError(f"There is no option {name!r}{did_you_mean(name, Options.__annotations__)}")
-    is_remote = folder is None and content is None
-    home = named_origin(url := url.strip(), "the address") if is_remote else None
+    home = None
+    if folder is None and content is None:
+        url = url.strip()
+        home = named_origin(url, "the address")
     headers = login_header(url) + checked_headers("the import", options.get("headers"))
     limits = options.get("limits") or Limits()
+    overlays = options.get("overlays")
+    actions = (yield blocking(read_overlays, overlays, limits)) if overlays else []
     session = Session(limits, options.get("verify", True), options.get("client"), options.get("async_client"))
     try:
         documents = Documents(session, home, headers, folder)
-        found = yield from discover(url, documents, AddressPolicy(True, frozenset([home] if home else [])), content)
+        policy = AddressPolicy(True, frozenset([home] if home else []))
+        found = yield from discover(url, documents, policy, actions, content)
         api_client = api_client_for(found, session, home, headers, options)
         _ = api_client.credential_store
-        with paused_collector():
-            return assemble(found, api_client, options)
+        plugin: Plugin = yield blocking(assemble, found, api_client, options)
+        return plugin
     except BaseException:
         session.close()
         raise
