@@ -91,12 +91,15 @@ __all__ = [
     "Toolset",
     "UnknownTool",
     "Upload",
+    "Usage",
     "aimport_plugin_from_file",
     "aimport_plugin_from_url",
+    "aimport_plugins_from_config",
     "import_plugin_from_file",
     "import_plugin_from_prompts",
     "import_plugin_from_spec",
     "import_plugin_from_url",
+    "import_plugins_from_config",
     "memory_plugin",
     "read_only",
     "set_default_embedder",
@@ -106,6 +109,9 @@ __all__ = [
 
 # Loaded on first use, so that a program that only imports plugins never pays for them.
 _ON_DEMAND = {
+    "Usage": "adapter._models.completion",
+    "aimport_plugins_from_config": "adapter._importing.configured",
+    "import_plugins_from_config": "adapter._importing.configured",
     "ActionPlanner": "adapter._planning.planner",
     "Candidate": "adapter._planning.planner",
     "Plan": "adapter._planning.plan",
@@ -131,7 +137,9 @@ _ON_DEMAND = {
 }
 
 if TYPE_CHECKING:
+    from adapter._importing.configured import aimport_plugins_from_config, import_plugins_from_config
     from adapter._models.chat_model import ChatModel
+    from adapter._models.completion import Usage
     from adapter._models.embeddings.embedder import EndpointEmbedder, set_default_embedder
     from adapter._models.prompts.folder import import_plugin_from_prompts
     from adapter._models.prompts.function import PromptFunction

@@ -1,5 +1,7 @@
 """Text from strangers, made fit to encode or to show."""
 
+import re
+
 
 def well_formed(text: str) -> str:
     """Text that UTF-8 can hold: half a surrogate pair becomes a question mark."""
@@ -16,3 +18,10 @@ def shortened(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     return text[: max(length - 1, 0)].rstrip() + "…"
+
+
+def variable_name(name: str) -> str:
+    """An environment variable's name for a message, unless it may be a secret that was given in its place."""
+    if len(name) < 40 and re.fullmatch(r"[A-Z]+\d?(_[A-Z0-9]+)*", name):
+        return name
+    return "that you named"

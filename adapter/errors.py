@@ -42,13 +42,15 @@ class AdapterError(Exception):
 
 
 class PluginImportError(AdapterError):
-    """`source` holds no usable manifest or description."""
+    """`source` holds no usable manifest, description, overlay or config. `cause` says why, and `line` where."""
 
     code = "import_failed"
 
-    def __init__(self, source: str, cause: str, *, line: int | None = None) -> None:
-        super().__init__(f"Cannot import {source}{f', line {line}' if line else ''}: {cause}")
+    def __init__(self, source: str, cause: str, *, line: int | None = None, code: str | None = None) -> None:
+        place = f"{source}, line {line}" if line else source
+        super().__init__(f"Cannot import {place}: {cause}")
         self.source, self.cause, self.line = source, cause, line
+        self.code = code or self.code
 
 
 class ArgumentError(AdapterError):

@@ -1,5 +1,6 @@
 """The `adapter` command. Each subcommand is a module, loaded only when it runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -41,6 +42,13 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Windows gives redirected output a code page, which cannot hold most text and is not what JSON is read as.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -58,6 +66,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Hand an HTTP API to a language model.
 
-    SOURCE is a URL (an origin, a manifest or an OpenAPI description) or a path. Results go to stdout and the rest to
-    stderr. The exit status is 0 for success, 1 for a failure or a finding, and 2 for wrong usage.
+    SOURCE is a URL (an origin, a manifest or an OpenAPI description), a path, or a config file that ends in .toml.
+    Results go to stdout and the rest to stderr.
+    The exit status is 0 for success, 1 for a failure or a finding, and 2 for wrong usage.
     """

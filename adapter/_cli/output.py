@@ -10,8 +10,9 @@ from typing import Any
 
 import click
 
+from adapter._text import visible
 from adapter._tools.consent import ToolCall
-from adapter.errors import AdapterError, ConsentRequired
+from adapter.errors import AdapterError, APIError, ConsentRequired
 
 # Escape sequences, what reorders text, and what UTF-8 cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,9 +20,11 @@ _AS_OPTIONS = {
     "give base_url": "give --base-url",
     "give it as base_url": "give it as --base-url",
     "headers=": "--header",
+    "credentials={NAME: secret}": "--credential NAME=VARIABLE",
+    "credentials=ANONYMOUS": "--anonymous",
+    "a wider folder as root": "a wider folder as --root",
+    "Limits.timeout": "--timeout",
 }
-_AS_OPTIONS |= {"credentials={NAME: secret}": "--credential NAME=VARIABLE", "credentials=ANONYMOUS": "--anonymous"}
-_AS_OPTIONS |= {"a wider folder as root": "a wider folder as --root", "Limits.timeout": "--timeout"}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
@@ -82,7 +85,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 def ask_consent(call: ToolCall) -> bool:
     """Show the exact request, and ask."""
-    note(call.preview(), fg="yellow")
+    note("\n".join(visible(line) for line in call.preview().split("\n")), fg="yellow")
     return click.confirm(f"Run {safe(call.tool.name)}?", default=False, err=True)
 
 
@@ -91,6 +94,8 @@ def explained(error: AdapterError) -> str:
     text = " ".join([str(error), *getattr(error, "__notes__", ())])
     if isinstance(error, ConsentRequired) and not error.declined:
         text = f"{error.call} needs consent"
+    if isinstance(error, APIError):  # The server's own words stay as they are.
+        return safe(text)
     for in_code, as_option in _AS_OPTIONS.items():
         text = text.replace(in_code, as_option)
     return safe(text)

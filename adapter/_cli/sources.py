@@ -4,15 +4,24 @@ import functools
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from adapter import ANONYMOUS, Limits, OAuth, Plugin, import_plugin_from_file, import_plugin_from_url
-from adapter._importing.loading import Options
+from adapter import ANONYMOUS, Limits, OAuth, Plugin, Toolset
+from adapter._flow import drive
+from adapter._importing.assembly import Options, with_consent
+from adapter._importing.loading import import_source_flow, is_config
+from adapter._net.urls import public_form
+from adapter._text import variable_name
 from adapter._tools.selection import as_predicate, labels_of, mistakes_in
+from adapter.errors import did_you_mean
 
+if TYPE_CHECKING:
+    from adapter._importing.config import Config
+
+_ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
 _HOST_AND_PORT = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?")
 _OPTIONS = (
     click.option("--base-url", metavar="URL", help="Send calls here, in place of the description's servers."),
@@ -38,91 +47,169 @@ _OPTIONS = (
         help="A header for SOURCE's own origin, and the environment variable that holds its value.",
     ),
     click.option("--anonymous", is_flag=True, help="Call without credentials, though the description asks for some."),
+    click.option("--overlay", "overlays", metavar="FILE", multiple=True, help="An OpenAPI Overlay to apply."),
+    click.option("--plugin", "plugins", metavar="NAME", multiple=True, help="Use only this plugin of a config file."),
     click.option("--include", metavar="GLOB", multiple=True, help="Keep only the tools with such a name or /path."),
     click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out the tools with such a name or /path."),
     click.option("--tag", "tags", metavar="GLOB", multiple=True, help="Keep only the tools with such a tag."),
     click.option("--method", "methods", metavar="METHOD", multiple=True, help="Keep only the tools with this method."),
+    click.option(
+        "--consequential",
+        metavar="GLOB[=false]",
+        multiple=True,
+        help="Say that such tools need consent, or with =false that they only read.",
+    ),
     click.option("--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="For one call (60)."),
     click.option("--root", type=click.Path(exists=True, file_okay=False), help="The folder whose files may be read."),
 )
 
 
+class Source(NamedTuple):
+    """One plugin that a command was given: a URL, a path, or a table of a config file."""
+
+    name: str
+    open: Callable[[], Plugin]
+    """Imports it anew, in any thread. The caller closes the plugin."""
+
+
+class _Entry(NamedTuple):
+    """A URL or a path; or with `config`, the key of a plugin there."""
+
+    name: str
+    config: "Config | None" = None
+
+
 @dataclass(frozen=True)
 class Opener:
-    """Opens sources as the command's options say. They are closed when the command ends."""
+    """Opens sources as the command's options say."""
 
     base_url: str | None = None
     credentials: Sequence[str] = ()
     oauth_clients: Sequence[str] = ()
     headers: Sequence[str] = ()
+    overlays: Sequence[str] = ()
+    plugins: Sequence[str] = ()
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     tags: Sequence[str] = ()
     methods: Sequence[str] = ()
+    consequential: Sequence[str] = ()
     anonymous: bool = False
     timeout: float | None = None
     root: str | None = None
 
     def open(self, source: str) -> Plugin:
-        return self.open_all([source])[0]
+        """The plugin of one source. The plugins of a config file come as one, with all of their tools."""
+        plugins = self.open_all([source])
+        if len(plugins) == 1:
+            return plugins[0]
+        problems = (problem for plugin in plugins for problem in plugin.problems)
+        return Plugin(", ".join(plugin.name for plugin in plugins), "", Toolset(*plugins), problems=problems)
 
     def open_all(self, sources: Sequence[str]) -> list[Plugin]:
-        """Of several sources, `2:` before a credential, a header or the base URL gives it to the second alone."""
-        plugins = [
-            self._import(source, self.options(position, len(sources))) for position, source in enumerate(sources, 1)
-        ]
-        if not self.narrows:
-            return plugins
-        labels = labels_of(tool for plugin in plugins for tool in plugin.tools)
-        if mistakes := mistakes_in([*self.include, *self.exclude], labels):
-            raise click.UsageError(f"Cannot choose the tools: {'; '.join(mistakes)}.")
-        # A glob need not fit every source, so it goes to each as a predicate.
-        included, excluded = as_predicate(self.include or "*"), as_predicate(self.exclude)
-        for plugin in plugins:
-            plugin.tools = plugin.tools.filter(
-                included, exclude=excluded, tag=self.tags or None, method=self.methods or None
-            )
-        if not any(len(plugin.tools) for plugin in plugins):
+        """The plugins of these sources. They are closed when the command ends."""
+        context = click.get_current_context()
+        plugins = [context.with_resource(opening()) for _, opening in self._openings(sources, logins=True)]
+        globs = [*self.include, *self.exclude, *self._consent_rules()]
+        if globs:
+            # A glob need not fit every source, so it is checked against all of them together.
+            labels = labels_of(tool for plugin in plugins for tool in plugin.tools)
+            if mistakes := mistakes_in(globs, labels):
+                raise click.UsageError(f"Cannot choose the tools: {'; '.join(mistakes)}.")
+        plugins = [self._chosen(plugin) for plugin in plugins]
+        if self.narrows and not any(len(plugin.tools) for plugin in plugins):
             raise click.UsageError("No tool is left by these --include, --exclude, --tag and --method.")
         return plugins
+
+    def sources(self, sources: Sequence[str], *, logins: bool = True) -> list[Source]:
+        """Each plugin, not yet imported. Without `logins`, none uses a token that `adapter login` stored."""
+        return [
+            Source(name, functools.partial(self._open_chosen, opening))
+            for name, opening in self._openings(sources, logins=logins)
+        ]
 
     @property
     def narrows(self) -> bool:
         return bool(self.include or self.exclude or self.tags or self.methods)
 
-    def options(self, position: int = 1, count: int = 1) -> Options:
-        """The import options for one of `count` sources. A secret never goes to a source that it was not given for."""
+    def _open_chosen(self, opening: Callable[[], Plugin]) -> Plugin:
+        return self._chosen(opening())
 
-        def meant(option: str, given: Sequence[str]) -> list[str]:
-            found = [re.fullmatch(r"(?:(\d+):)?(.*)", entry, re.DOTALL) for entry in given]
-            numbered = [(int(match[1] or 0), match[2]) for match in found if match]
-            if any(number > count or (count > 1 and not number) for number, _ in numbered):
-                raise click.UsageError(f"Say which of the {count} sources {option} is for, as in {option} 1:...")
-            return [entry for number, entry in numbered if number in (0, position)]
+    def _openings(self, sources: Sequence[str], *, logins: bool) -> list[Source]:
+        entries = self._entries(sources)
+        openings = []
+        for position, entry in enumerate(entries, 1):
+            options = self._options(position, len(entries))
+            name = public_form(entry.name) if "://" in entry.name else entry.name
+            openings.append(Source(name, functools.partial(self._import, entry, options, logins)))
+        return openings
 
-        secrets: dict[str, Any] = dict(_from_environment(entry) for entry in meant("--credential", self.credentials))
-        for scheme, client in map(_from_environment, meant("--oauth-client", self.oauth_clients)):
-            secrets[scheme] = OAuth(*client.split(":", 1))
-        if "" in secrets and len(secrets) > 1:
-            raise click.UsageError("With several credentials, give each as SCHEME=VARIABLE.")
+    def _entries(self, sources: Sequence[str]) -> list[_Entry]:
+        entries = []
+        for source in sources:
+            if is_config(source):
+                from adapter._importing.config import read_config
+
+                config = read_config(source)
+                entries += [_Entry(key, config) for key in config.plugins]
+            elif _HOST_AND_PORT.fullmatch(source) and not os.path.exists(source):
+                entries.append(_Entry(f"http://{source}"))
+            else:
+                entries.append(_Entry(source))
+        if not self.plugins:
+            return entries
+        keys = [entry.name for entry in entries if entry.config]
+        for name in self.plugins:
+            if name not in keys:
+                raise click.UsageError(f"No config file has the plugin {name!r}{did_you_mean(name, keys)}.")
+        return [entry for entry in entries if entry.config is None or entry.name in self.plugins]
+
+    def _options(self, position: int, count: int) -> Options:
+        """The import options for one of `count` plugins. A secret never goes to one that it was not given for."""
+        meant = functools.partial(_meant_for, position, count)
+        options = Options(overlays=meant("--overlay", self.overlays))
+        if self.base_url and (base_urls := meant("--base-url", [self.base_url])):
+            options["base_url"] = base_urls[0]
+        if secrets := _secrets(meant("--credential", self.credentials), meant("--oauth-client", self.oauth_clients)):
+            options["credentials"] = secrets.get("", secrets)
+        elif self.anonymous:
+            options["credentials"] = ANONYMOUS
         headers = dict(_from_environment(entry) for entry in meant("--header", self.headers))
         if "" in headers:
             raise click.UsageError("Give --header as NAME=VARIABLE.")
-        return Options(
-            base_url=next(iter(meant("--base-url", [self.base_url] if self.base_url else [])), None),
-            credentials=secrets.get("", secrets or (ANONYMOUS if self.anonymous else None)),
-            headers=headers,
-            limits=Limits(timeout=self.timeout) if self.timeout else None,
-        )
+        options["headers"] = headers
+        return options
 
-    def _import(self, source: str, options: Options) -> Plugin:
-        if _HOST_AND_PORT.fullmatch(source) and not os.path.exists(source):
-            source = f"http://{source}"
-        if "://" in source:
-            plugin = import_plugin_from_url(source, **options)
-        else:
-            plugin = import_plugin_from_file(source, root=self.root, **options)
-        return click.get_current_context().with_resource(plugin)
+    def _import(self, entry: _Entry, options: Options, logins: bool) -> Plugin:
+        if entry.config is None:
+            return drive(import_source_flow(entry.name, self.root, self._with_timeout(options)))
+        from adapter._importing.configured import import_configured_flow, options_in
+
+        options = self._with_timeout(options_in(entry.config, entry.name, options))
+        return drive(import_configured_flow(entry.config, entry.name, options))
+
+    def _with_timeout(self, options: Options) -> Options:
+        if self.timeout is None:
+            return options
+        return options | Options(limits=replace(options.get("limits") or Limits(), timeout=self.timeout))
+
+    def _chosen(self, plugin: Plugin) -> Plugin:
+        plugin.tools = with_consent(plugin.tools, self._consent_rules() or None)
+        if self.narrows:
+            included, excluded = as_predicate(self.include or "*"), as_predicate(self.exclude)
+            plugin.tools = plugin.tools.filter(
+                included, exclude=excluded, tag=self.tags or None, method=self.methods or None
+            )
+        return plugin
+
+    def _consent_rules(self) -> dict[str, bool]:
+        rules = {}
+        for rule in self.consequential:
+            glob, _, answer = rule.rpartition("=") if "=" in rule else (rule, "", "true")
+            if answer.lower() not in _ANSWERS:
+                raise click.UsageError(f"Give --consequential as GLOB=true or GLOB=false, not {rule!r}.")
+            rules[glob] = _ANSWERS[answer.lower()]
+        return rules
 
 
 def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -135,11 +222,32 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_opener)
 
 
+def _meant_for(position: int, count: int, option: str, given: Sequence[str]) -> list[str]:
+    """Of several plugins, `2:` before a value gives it to the second alone."""
+    meant = []
+    for entry in given:
+        prefix, colon, rest = entry.partition(":")
+        number, value = (int(prefix), rest) if colon and prefix.isdecimal() else (0, entry)
+        if number > count or (count > 1 and not number):
+            raise click.UsageError(f"Say which of the {count} sources {option} is for, as in {option} 1:...")
+        if number in (0, position):
+            meant.append(value)
+    return meant
+
+
+def _secrets(credentials: list[str], oauth_clients: list[str]) -> dict[str, Any]:
+    secrets: dict[str, Any] = dict(_from_environment(entry) for entry in credentials)
+    for scheme, client in map(_from_environment, oauth_clients):
+        secrets[scheme] = OAuth(*client.split(":", 1))
+    if "" in secrets and len(secrets) > 1:
+        raise click.UsageError("With several credentials, give each as SCHEME=VARIABLE.")
+    return secrets
+
+
 def _from_environment(entry: str) -> tuple[str, str]:
     """A secret on the command line would show in the process list and the shell's history."""
     name, _, variable = entry.rpartition("=")
     if not os.environ.get(variable):
-        # It is not quoted back unless it looks like a variable's name, as it may be the secret itself.
-        which = variable if re.fullmatch(r"[A-Z]+(_[A-Z0-9]+)*", variable) and len(variable) < 40 else "that you named"
+        which = variable_name(variable)
         raise click.UsageError(f"The environment variable {which} is not set. Give a variable's name, not the secret.")
     return name, os.environ[variable]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 from adapter._auth.api_client import ApiClient
@@ -90,25 +90,38 @@ def named_origin(url: str, what: str) -> Origin:
 
 def assemble(found: Found, api_client: ApiClient, options: Options) -> Plugin:
     manifest, info = found.manifest, object_of(found.apis[0].document.root, "info")
-    name = (
-        options.get("name")
-        or (manifest and manifest.name)
-        or text_of(info, "title")
-        or shown(found.url).rpartition("/")[2]
-    )
-    description = (manifest and (manifest.description_for_model or manifest.description_for_human)) or text_of(
-        info, "description"
-    )
-    tools = Toolset(_tools(found, api_client, name, description))
-    include, exclude, consequential = options.get("include"), options.get("exclude"), options.get("consequential")
-    if consequential is not None:
-        needs_consent = _consent_rule(consequential)
-        tools = Toolset(tool._replace(consequential=needs_consent(tool)) for tool in tools)
-    if include is not None or exclude is not None:
-        if mistakes := [mistake for given in (include, exclude) for mistake in mistakes_in(given, labels_of(tools))]:
-            raise PluginImportError(shown(found.url), "; ".join(mistakes))
-        tools = tools.filter(include, exclude=exclude)
+    name = text_of(info, "title") or shown(found.url).rpartition("/")[2]
+    description = text_of(info, "description")
+    if manifest is not None:
+        name = manifest.name or name
+        description = manifest.description_for_model or manifest.description_for_human or description
+    name = options.get("name") or name
+    tools = chosen_tools(Toolset(_tools(found, api_client, name, description)), options, shown(found.url))
     return Plugin(name, description, tools, manifest=manifest, api_client=api_client)
+
+
+def chosen_tools(tools: Toolset, options: Options, source: str) -> Toolset:
+    """The tools as the options `consequential`, `include` and `exclude` leave them."""
+    tools = with_consent(tools, options.get("consequential"))
+    include, exclude = options.get("include"), options.get("exclude")
+    if include is None and exclude is None:
+        return tools
+    labels = labels_of(tools)
+    if mistakes := mistakes_in(include, labels) + mistakes_in(exclude, labels):
+        raise PluginImportError(source, "; ".join(mistakes))
+    return tools.filter(include, exclude=exclude)
+
+
+def with_consent(tools: Toolset, consequential: Consequential) -> Toolset:
+    """The tools, with the user's word on which of them need consent."""
+    if consequential is None:
+        return tools
+    needs_consent = _consent_rule(consequential)
+    changed = []
+    for tool in tools:
+        answer = needs_consent(tool)
+        changed.append(tool if answer is None else tool._replace(consequential=bool(answer)))
+    return Toolset(changed)
 
 
 def _tools(found: Found, api_client: ApiClient, plugin_name: str, plugin_description: str) -> Iterator[HttpTool]:
@@ -143,12 +156,16 @@ def _names(operations: list[Operation]) -> list[str]:
     return wanted
 
 
-def _consent_rule(given: Consequential) -> Callable[[Tool], bool]:
-    """A predicate that returns None, and a tool that no glob matches, leave the description's answer."""
+def last_answer(rules: Sequence[tuple[Callable[[Tool], bool], bool]]) -> Callable[[Tool], bool | None]:
+    """The answer of the last rule that applies to a tool, or None."""
+    return lambda tool: next((answer for applies, answer in reversed(rules) if applies(tool)), None)
+
+
+def _consent_rule(given: Consequential) -> Callable[[Tool], bool | None]:
+    """None leaves the description's answer."""
     if isinstance(given, bool):
         return lambda tool: given
     if callable(given):
-        return lambda tool: tool.consequential if (answer := given(tool)) is None else bool(answer)
-    answers = given.items() if isinstance(given, Mapping) else [(glob, True) for glob in as_list(given or ())]
-    rules = [(as_predicate(glob), bool(answer)) for glob, answer in answers]
-    return lambda tool: next((answer for applies, answer in reversed(rules) if applies(tool)), tool.consequential)
+        return given
+    answers = given if isinstance(given, Mapping) else dict.fromkeys(as_list(given or ()), True)
+    return last_answer([(as_predicate(glob), answer) for glob, answer in answers.items()])

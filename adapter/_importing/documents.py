@@ -101,10 +101,10 @@ class Documents:
             if response.status >= 300:
                 yield from discard(response, deadline)
                 cause = f"the server answered {response.status}{_STATUS_HINTS.get(response.status, '')}"
-                raise PluginImportError(redact(shown(final), request.secrets), cause)
+                raise PluginImportError(redact(shown(final), request.secrets), cause, code=_code_of(response.status))
             content = yield from read_body(response, deadline, self._room, "max_document_bytes")
         except NetworkError as error:
-            raise PluginImportError(shown(url), str(error)) from error
+            raise PluginImportError(shown(url), str(error), code="unreachable") from error
         except LimitExceeded as error:
             if error.setting == "max_document_bytes":
                 raise self._too_large(shown(url)) from None
@@ -131,6 +131,11 @@ class Documents:
 
     def _too_large(self, source: str) -> LimitExceeded:
         return LimitExceeded(f"{source} is too large", "max_document_bytes", self._limits.max_document_bytes)
+
+
+def _code_of(status: int) -> str | None:
+    """Whether trying again later may help."""
+    return "unreachable" if status >= 500 or status in (408, 429) else None
 
 
 def onward(policy: AddressPolicy) -> AddressPolicy:

@@ -77,7 +77,10 @@ def find_entry(url: str, documents: Documents, policy: AddressPolicy) -> Flow[Fe
         raise failures[0]
     tried = ", ".join(urlsplit(candidate).path for candidate in candidates[1:4])
     cause = f"{failures[0].cause}, and there is no description at {tried} or the other usual places"
-    raise PluginImportError(failures[0].source, f"{cause}: give the description's own URL", line=failures[0].line)
+    code = next((failure.code for failure in failures if failure.code == "unreachable"), None)
+    raise PluginImportError(
+        failures[0].source, f"{cause}: give the description's own URL", line=failures[0].line, code=code
+    )
 
 
 def not_a_description(fetched: Fetched) -> PluginImportError:

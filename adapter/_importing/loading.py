@@ -67,12 +67,12 @@ def import_plugin_from_url(
         LimitExceeded: It is too large, too deep or too slow.
     """
     options = {option: value for option, value in locals().items() if option != "url"}
-    return drive(import_flow(str(url), None, None, **options))
+    return drive(_import(str(url), None, None, **options))
 
 
 async def aimport_plugin_from_url(url: str, **options: Unpack[Options]) -> Plugin:
     """The async twin of `import_plugin_from_url`."""
-    return await adrive(import_flow(str(url), None, **options))
+    return await adrive(_import(str(url), None, **options))
 
 
 def import_plugin_from_file(
@@ -82,14 +82,14 @@ def import_plugin_from_file(
 
     It may refer to other files under its own folder, or under `root` if that is given.
     """
-    return drive(import_file_flow(path, root, options))
+    return drive(_import_file(path, root, options))
 
 
 async def aimport_plugin_from_file(
     path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None = None, **options: Unpack[Options]
 ) -> Plugin:
     """The async twin of `import_plugin_from_file`."""
-    return await adrive(import_file_flow(path, root, options))
+    return await adrive(_import_file(path, root, options))
 
 
 def import_plugin_from_spec(spec: Mapping[str, Any] | str | bytes, **options: Unpack[Options]) -> Plugin:
@@ -103,25 +103,36 @@ def import_plugin_from_spec(spec: Mapping[str, Any] | str | bytes, **options: Un
         content = spec.encode(errors="surrogatepass")
     else:
         content = as_json(spec, shown(AT_HAND))
-    return drive(import_flow(AT_HAND, None, content, **options))
+    return drive(_import(AT_HAND, None, content, **options))
 
 
-def import_file_flow(
-    path: str | os.PathLike[str], root: str | os.PathLike[str] | None, options: Options
-) -> Flow[Plugin]:
+def is_config(source: str | os.PathLike[str]) -> bool:
+    """Whether a source names a config file."""
+    name = os.fspath(source)
+    return "://" not in name and name.lower().endswith(".toml")
+
+
+def import_source_flow(source: str, root: str | os.PathLike[str] | None, options: Options) -> Flow[Plugin]:
+    """Import what is either a URL or a path."""
+    if "://" in source:
+        return _import(source, None, **options)
+    return _import_file(source, root, options)
+
+
+def _import_file(path: str | os.PathLike[str], root: str | os.PathLike[str] | None, options: Options) -> Flow[Plugin]:
     if isinstance(path, Mapping) or (isinstance(path, str) and "\n" in path):
         raise PluginImportError(shown(AT_HAND), "it is a description, not a path: use import_plugin_from_spec")
     if os.fspath(path).startswith(("http://", "https://")):
         raise PluginImportError(public_form(os.fspath(path)), "it is a URL: use import_plugin_from_url")
     file = Path(os.path.abspath(os.path.expanduser(path)))
+    if is_config(file):
+        raise PluginImportError(str(file), "it is a config file: use import_plugins_from_config")
     if root is None:
         root = file if file.is_dir() else site_of(file)
-    return import_flow(file.as_uri(), Path(os.path.realpath(root)), **options)
+    return _import(file.as_uri(), Path(os.path.realpath(root)), **options)
 
 
-def import_flow(
-    url: str, folder: Path | None, content: bytes | None = None, **options: Unpack[Options]
-) -> Flow[Plugin]:
+def _import(url: str, folder: Path | None, content: bytes | None = None, **options: Unpack[Options]) -> Flow[Plugin]:
     if unknown := options.keys() - Options.__annotations__.keys():
         name = min(unknown)
         raise TypeError(f"There is no option {name!r}{did_you_mean(name, Options.__annotations__)}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from adapter._auth.api_client import ApiClient
@@ -67,11 +68,14 @@ class Plugin:
         *,
         manifest: Manifest | CopilotManifest | None = None,
         api_client: ApiClient | None = None,
+        problems: Iterable[Problem] = (),
     ) -> None:
         self.name, self.description, self.tools, self.manifest = name, description, tools, manifest
         self._api_client = api_client
         self._is_view = False
-        self._problems: list[list[Problem]] = []
+        apis = self._apis
+        # Shared with the views, and worked out on the first look.
+        self._problems = cache(lambda: [*problems, *(problem for api in apis for problem in api.problems())])
 
     @classmethod
     def from_functions(
@@ -90,13 +94,8 @@ class Plugin:
 
         named = functions_in(name, functions)
         tools = [(given if isinstance(given, Tool) else FunctionTool(given)).renamed(key) for key, given in named]
-        plugin = cls(
-            name,
-            description,
-            Toolset(tool._replace(plugin_name=name, plugin_description=description) for tool in tools),
-        )
-        plugin._problems.append(list(problems))
-        return plugin
+        named_tools = Toolset(tool._replace(plugin_name=name, plugin_description=description) for tool in tools)
+        return cls(name, description, named_tools, problems=list(problems))
 
     @property
     def functions(self) -> Functions:
@@ -110,9 +109,7 @@ class Plugin:
     @property
     def problems(self) -> list[Problem]:
         """Each repair or skip, with its JSON pointer. The first look reads the whole description."""
-        if not self._problems:
-            self._problems.append([problem for api in self._apis for problem in api.problems()])
-        return list(self._problems[0])
+        return list(self._problems())
 
     @property
     def security_schemes(self) -> dict[str, Scheme]:
