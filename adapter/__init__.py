@@ -14,8 +14,8 @@ from adapter._importing.loading import (
     import_plugin_from_url,
 )
 from adapter._importing.plugin import Plugin
-from adapter._spec.document import Problem
 from adapter._spec.model import Parameter
+from adapter._spec.problems import Problem
 from adapter._tools.arguments import OMIT
 from adapter._tools.consent import ToolCall
 from adapter._tools.http_tool import HttpTool
@@ -37,6 +37,7 @@ from adapter.errors import (
     ModelError,
     NeedsEventLoop,
     NetworkError,
+    PagingError,
     PluginImportError,
     StorageError,
     UnknownTool,
@@ -71,6 +72,7 @@ __all__ = [
     "NeedsEventLoop",
     "NetworkError",
     "OAuth",
+    "PagingError",
     "Parameter",
     "Plan",
     "Plugin",

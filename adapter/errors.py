@@ -7,6 +7,7 @@ AdapterError
 ├── CredentialError     supply or renew a secret
 ├── APIError            the server answered with an error status
 ├── NetworkError        no whole reply came
+├── PagingError         say how the operation pages
 ├── LimitExceeded       raise the named setting of `Limits`, or ask for less
 ├── BlockedAddress      a description or a reply pointed where it may not
 ├── ConsentRequired     ask the user, then run the call
@@ -68,8 +69,10 @@ class UnknownTool(ArgumentError, KeyError):
 
     code = "unknown_tool"
 
-    def __init__(self, name: str, known: Iterable[str]) -> None:
-        super().__init__(name, [f"there is no such tool{did_you_mean(name, known)}"])
+    def __init__(self, name: str, known: Iterable[str], hint: str | None = None) -> None:
+        if hint is None:
+            hint = did_you_mean(name, known)
+        super().__init__(name, [f"there is no such tool{hint}"])
 
     __str__ = Exception.__str__
 
@@ -99,6 +102,12 @@ class NetworkError(AdapterError):
     def __init__(self, message: str, *, maybe_sent: bool = True) -> None:
         super().__init__(message)
         self.maybe_sent = maybe_sent
+
+
+class PagingError(AdapterError):
+    """A reply says that more items follow, and they cannot be reached. The items so far have been yielded."""
+
+    code = "paging"
 
 
 class LimitExceeded(AdapterError):

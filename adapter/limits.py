@@ -20,7 +20,9 @@ class Limits:
     timeout: float = 60
     """Seconds for one call or fetch, from first byte to last, retries included."""
     max_redirects: int = 10
+    """Redirects that one call or fetch follows."""
     max_retries: int = 2
+    """Times that a failed read is sent again."""
     max_pages: int = 1000
     """Pages that one `tool.pages()` follows."""
     max_connections: int = 100
@@ -29,6 +31,14 @@ class Limits:
     """One tool definition as a model sees it, as compact JSON."""
     max_result_chars: int = 16_000
     """One result as a model sees it."""
+    max_script_seconds: float = 10
+    """Time that one script may spend computing. Waiting for a call or for consent does not count."""
+    script_timeout: float = 300
+    """Seconds for one script, with its calls and sleeps. Waiting for consent does not count."""
+    max_script_bytes: int = 256 * 2**20
+    """A script's memory, and also all the replies that it is given."""
+    max_script_calls: int = 1000
+    """Calls that one script may make. Each page of a list is one."""
 
     def __post_init__(self) -> None:
         for setting, value in vars(self).items():

@@ -132,7 +132,8 @@ def _tools(found: Found, api_client: ApiClient, plugin_name: str, plugin_descrip
         if function_for is None:
             yield tool
         elif function := function_for(index, operation.operation_id or name):
-            tool.consequential |= function.asks_consent
+            if function.asks_consent:
+                tool.consequential = True
             yield tool.renamed(description=function.description or None)
 
 

@@ -14,8 +14,8 @@ from adapter._auth.tokens import Login, Token
 from adapter._flow import Flow, adrive, drive
 from adapter._net.messages import Deadline
 from adapter._spec.api import Api
-from adapter._spec.document import Problem
 from adapter._spec.model import Scheme
+from adapter._spec.problems import Problem
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
