@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
+from adapter._fork import PerProcess
 from adapter.errors import StorageError, needs_extra
 
-VERSION = 1
+VERSION = 2
 _SECONDS_TO_WAIT_FOR_A_LOCK = 60
 _SCHEMA_LOCK = 0x61646170
 
@@ -54,6 +56,22 @@ memories = sa.Table(
     sa.Column("vector", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("owner", "digest"),
 )
+tokens = sa.Table(
+    "adapter_tokens",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("encrypted", sa.LargeBinary, nullable=False),
+    sa.Column("expires", sa.Double, index=True),
+)
+
+
+def _add_tokens(connection: sa.Connection) -> None:
+    tokens.create(connection, checkfirst=True)
+
+
+# Each takes a database from the version that it is listed under to the next.
+_MIGRATIONS = {1: _add_tokens}
 
 
 class Database:
@@ -63,8 +81,11 @@ class Database:
         url = _url(os.fspath(location))
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self.name = str(url.database if self._is_sqlite else url.set(query={}))
-        with self._failures():
-            self._engine = _open_sqlite(url) if self._is_sqlite else _open_postgresql(url)
+        if self._is_sqlite:
+            with self._failures():
+                url = _with_file(url)
+        # A forked worker that used its parent's connection would read another's rows from it.
+        self._engines = PerProcess(lambda: _open_sqlite(url) if self._is_sqlite else _open_postgresql(url))
         try:
             self._prepare()
         except BaseException:
@@ -73,31 +94,44 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        with self._failures(), self._engine.begin() as connection:
+        with self._failures(), self._engines.get().begin() as connection:
             yield connection
 
-    def upsert(self, table: sa.Table, row: dict[str, Any], changes: dict[str, Any]) -> sa.Executable:
-        """Insert `row` or else make `changes` to it, and return it. Other writers of that row wait for the commit."""
-        from sqlalchemy.dialects import postgresql, sqlite
+    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that can say what to do on a conflict."""
+        return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
 
-        insert = (sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)).values(row)
+    def upsert(self, table: sa.Table, row: dict[str, Any], changes: dict[str, Any]) -> sa.Executable:
+        insert = self.insert(table).values(row)
         return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes).returning(table)
 
+    def upsert_row(
+        self, connection: sa.Connection, table: sa.Table, row: dict[str, Any], changes: dict[str, Any]
+    ) -> sa.Row[Any]:
+        """Insert `row` or else make `changes` to it, and return it. Other writers of that row wait for the commit."""
+        insert = self.insert(table).values(row)
+        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
+        # SQLite has RETURNING only from 3.35 on.
+        key = {column.name: row[column.name] for column in table.primary_key}
+        return connection.execute(sa.select(table).filter_by(**key)).one()
+
     def close(self) -> None:
-        self._engine.dispose()
+        engine = self._engines.peek()
+        if engine is not None:
+            engine.dispose()
 
     def _prepare(self) -> None:
+        """Create the tables, or bring those of an earlier release up to date, in one transaction."""
         with self.transaction() as connection:
-            if not sa.inspect(connection).has_table(schema.name):
-                # Several processes may find the database empty at once.
+            version = _version_of(connection)
+        if version is None or version in _MIGRATIONS:
+            with self.transaction() as connection:
+                # Several processes may get here at once.
                 lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"
                 connection.exec_driver_sql(lock)
-                metadata.create_all(connection)
-                if connection.scalar(sa.select(schema)) is None:
-                    connection.execute(sa.insert(schema).values(version=VERSION))
-            version = connection.scalar(sa.select(schema))
+                version = _migrate(connection)
         if version != VERSION:
-            raise StorageError(f"{self.name} has schema version {version}, and this release reads only {VERSION}")
+            raise StorageError(f"{self.name} has schema version {version}, and this release reads up to {VERSION}")
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -106,6 +140,26 @@ class Database:
         except (sa.exc.SQLAlchemyError, OSError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise StorageError(f"Cannot use the database {self.name}: {cause}") from error
+
+
+def _version_of(connection: sa.Connection) -> int | None:
+    if not sa.inspect(connection).has_table(schema.name):
+        return None
+    version: int | None = connection.scalar(sa.select(schema))
+    return version
+
+
+def _migrate(connection: sa.Connection) -> int:
+    version = _version_of(connection)
+    if version is None:
+        metadata.create_all(connection)
+        connection.execute(sa.insert(schema).values(version=VERSION))
+        return VERSION
+    while version in _MIGRATIONS:
+        _MIGRATIONS[version](connection)
+        version += 1
+        connection.execute(sa.update(schema).values(version=version))
+    return version
 
 
 def _url(location: str) -> sa.URL:
@@ -122,16 +176,19 @@ def _url(location: str) -> sa.URL:
     return url
 
 
-def _open_sqlite(url: sa.URL) -> sa.Engine:
+def _with_file(url: sa.URL) -> sa.URL:
+    """The URL with an absolute path, at which there is now a file that only its owner can read."""
     if url.database in (None, "", ":memory:"):
         raise StorageError("Storage needs a file. A plain ChatHistory keeps a conversation in memory")
     path = Path(str(url.database)).absolute()
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)
-    engine = sa.create_engine(
-        url.set(database=str(path)), connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_LOCK}, hide_parameters=True
-    )
+    return url.set(database=str(path))
+
+
+def _open_sqlite(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(url, connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_LOCK}, hide_parameters=True)
     # What is forgotten must not linger in the file's free pages.
     sa.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
     return engine

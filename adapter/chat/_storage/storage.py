@@ -19,9 +19,17 @@ _MAX_NAME_LENGTH = 255
 
 
 class Storage:
-    """An SQLite file or a `postgresql://` URL; by default, a file in the user's application folder.
+    """A database of conversations and memories. It needs the extra `storage`.
 
-    All that it holds belongs to a `user`, and no other user's name reaches it. Its failures are `StorageError`.
+    All that it holds belongs to a `user`, and no other user's name reaches it. Threads and forked processes may share
+    it. A database from an earlier release is brought up to date when it is opened.
+
+    Args:
+        location: An SQLite file or a `postgresql://` URL. By default, a file in the user's application folder.
+
+    Raises:
+        StorageError: The database cannot be opened, or a later release wrote it. Every method raises this error when
+            the database fails.
     """
 
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
@@ -35,25 +43,49 @@ class Storage:
         return f"<Storage {self._database.name}>"
 
     def history(self, id: str, *, user: str = "", budget: int = DEFAULT_BUDGET) -> StoredHistory:
-        """The conversation `id`, for `Chat(history=)`. It exists from its first message on."""
+        """A stored conversation, to give to `Chat(history=...)`. It exists from its first message on.
+
+        Args:
+            id: The conversation's name among this user's.
+            user: Whose it is.
+            budget: How much of it a model is shown, as for `ChatHistory`.
+        """
         from adapter.chat._storage.history import StoredHistory
 
         return StoredHistory(self._database, _checked("user", user), _checked("id", id), budget)
 
     def conversations(self, *, user: str = "", limit: int | None = None) -> list[Conversation]:
-        """The most recent first."""
+        """A user's conversations, the most recent first.
+
+        Args:
+            user: Whose to list.
+            limit: The most to return. By default, all.
+        """
         from adapter.chat._storage.history import list_conversations
 
         return list_conversations(self._database, _checked("user", user), limit)
 
     def delete(self, id: str, *, user: str = "") -> bool:
-        """Delete a conversation for good, and say whether it was there."""
+        """Delete a conversation for good, and say whether it was there.
+
+        Args:
+            id: The conversation's name among this user's.
+            user: Whose it is.
+        """
         from adapter.chat._storage.history import delete_conversation
 
         return delete_conversation(self._database, _checked("user", user), _checked("id", id))
 
     def memory(self, *, user: str = "", embedder: EmbedderChoice = DEFAULT) -> Memory:
-        """The user's memories. `embedder` is chosen as for `ActionPlanner`, and shares its loaded model."""
+        """A user's memories: texts that are saved, and recalled by meaning.
+
+        Args:
+            user: Whose they are.
+            embedder: The embedding model, chosen as for `ActionPlanner`, whose loaded model it shares.
+
+        Raises:
+            ModelError: `embedder` names no model.
+        """
         from adapter.chat._storage.memory import Memory
 
         if (resolved := resolve_embedder(embedder)) is None:
@@ -61,6 +93,7 @@ class Storage:
         return Memory(self._database, _checked("user", user), resolved)
 
     def close(self) -> None:
+        """Close this process's connections to the database."""
         self._database.close()
 
     def __enter__(self) -> Self:
