@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,7 @@ def command(planner: ActionPlanner, intent: str, pairs: tuple[str, ...], run: bo
 
 def _settled(plan: Plan) -> Plan:
     """The plan that the user picks. With nobody there to ask, only a plan that changes nothing goes ahead."""
-    plans = [Plan(plan.tool, plan.arguments, plan.reason), *plan.alternatives]
+    plans = [replace(plan, alternatives=[]), *plan.alternatives]
     note("This is a close call.")
     for number, each in enumerate(plans, 1):
         note(f"  {number}. {each}  {_summary(each)}")
@@ -150,6 +151,7 @@ def _fields(plan: Plan) -> dict[str, Any]:
         "tool": plan.tool.name,
         "arguments": plan.arguments,
         "missing": plan.missing,
+        "unused": plan.unused,
         "reason": plan.reason,
         "consequential": plan.tool.consequential,
         "alternatives": [_fields(other) for other in plan.alternatives],

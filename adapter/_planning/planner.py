@@ -18,7 +18,7 @@ from adapter._planning.by_model.chooser import Chooser
 from adapter._planning.by_model.prompts import planner_template
 from adapter._planning.by_model.transcript import History, recent_turns
 from adapter._planning.files import EXAMPLES_SHAPE, read_examples
-from adapter._planning.plan import Plan
+from adapter._planning.plan import Plan, fields_to_change
 from adapter._planning.ranking.negation import read_request
 from adapter._planning.ranking.profile import profile_of
 from adapter._planning.search_tools import SearchToolset
@@ -112,6 +112,14 @@ class ActionPlanner:
         """Two tools for a model that cannot be shown them all: one searches them, and one calls them, with consent."""
         return SearchToolset(self.tools, self._rank_flow)
 
+    def warm_up(self) -> None:
+        """Load the embedder and build the index now, so that the first intent does not wait for them."""
+        self.rank("list", 1)
+
+    def _toolset_over(self, view: Toolset) -> Toolset:
+        """`as_toolset` for a view with the same names, such as one user's. Only the tools that it finds are read."""
+        return SearchToolset(view, self._rank_flow, described=self.tools)
+
     def _rank_flow(self, intent: str, k: int = 10) -> Flow[list[Candidate]]:
         if k < 0:
             raise ValueError(f"k must be 0 or more, not {k}")
@@ -164,7 +172,7 @@ class ActionPlanner:
         filled = [
             each if each.arguments else self._filled(each.tool, intent, each.reason) for each in plan.alternatives
         ]
-        return replace(plan, alternatives=filled)
+        return replace(plan, alternatives=filled, _one_of=fields_to_change(plan.tool, plan.arguments))
 
     def _filled(self, tool: Tool, intent: str, reason: str) -> Plan:
         return Plan(tool, certain_arguments(tool, intent, self._now().date()), reason)

@@ -40,8 +40,11 @@ def _parameter(name: str, required: bool, description: str, **schema: Any) -> Pa
 class SearchToolset(Toolset):
     """`search_tools` and `call_tool` over `tools`."""
 
-    def __init__(self, tools: Toolset, rank: Callable[[str, int], Flow[list[Candidate]]]) -> None:
-        super().__init__(SearchTool(tools, rank), CallTool(tools))
+    def __init__(
+        self, tools: Toolset, rank: Callable[[str, int], Flow[list[Candidate]]], described: Toolset | None = None
+    ) -> None:
+        described = described or tools
+        super().__init__(SearchTool(described, rank), CallTool(described)._replace(_tools=tools))
         self._catalogue = tools
 
     def call_for(self, name: str, arguments: Arguments, id: str = "") -> ToolCall:

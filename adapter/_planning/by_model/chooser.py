@@ -10,7 +10,8 @@ from enum import IntEnum
 from typing import Any
 
 from adapter._flow import Flow
-from adapter._models.chat_model import ChatModel, Completion
+from adapter._models.chat_model import ChatModel
+from adapter._models.completion import Completion
 from adapter._models.prompts.template import Template
 from adapter._planning.by_model.answer import ALTERNATIVES, NO_OPERATION, REASON, NoChoice, UnusableAnswer, read_answer
 from adapter._planning.by_model.prompts import own_template
@@ -59,18 +60,17 @@ class Chooser:
                 form = _Form(form + 1)
                 continue
             try:
-                plan = read_answer(answer, tools)
+                plan = _whole_plan(answer, tools)
             except (ArgumentError, ValueError) as error:
                 if repair is not None and isinstance(error, NoChoice):
                     return None
-                fault = "it was cut off at the token limit" if answer.finish_reason == "length" else error
                 if repair is not None:
                     raise UnusableAnswer(
-                        f"The model {self._model.name} twice gave an unusable answer: {fault}"
+                        f"The model {self._model.name} twice gave an unusable answer: {error}"
                     ) from error
                 # Some servers drop `tools` without a word. A model that never saw them has nothing to repair.
                 never_saw_them = form is _Form.TOOL_CALL and not answer.calls and "{" not in answer.text
-                repair = [] if never_saw_them else _repair(answer, fault)
+                repair = [] if never_saw_them else _repair(answer, error)
                 form = form if answer.calls else max(form, _Form.JSON_SCHEMA)
             else:
                 self._form = form
@@ -92,6 +92,13 @@ class Chooser:
             settings = {"response_format": {"type": "json_schema", "json_schema": schema}}
         messages = [{"role": "system", "content": instructions}, *alternating(turns)]
         return (yield from self._model._complete_flow(messages, **settings))
+
+
+def _whole_plan(answer: Completion, tools: Toolset) -> Plan | None:
+    # An answer that stops early may still parse, with half of its arguments.
+    if answer.cut_off:
+        raise ValueError(answer._why_cut_off)
+    return read_answer(answer, tools)
 
 
 def _offered(function: Mapping[str, Any], examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
