@@ -158,3 +158,9 @@ def test_a_failing_endpoint_is_a_model_error(answer):
 def test_a_function_that_gives_no_row_for_each_text_is_a_model_error(rows):
     with pytest.raises(ModelError, match="The embedder <lambda>"):
         embed(lambda texts: rows, ["a", "b"])
+
+
+def test_each_token_is_found_in_its_text(tmp_path):
+    text = "  Buy ＭILK, my  todos"
+    spans = LocalEmbedder(write_tiny_model(tmp_path)).token_spans(text)
+    assert [text[start:end] for start, end in spans] == ["Buy", "", "", "my", "todos"]
