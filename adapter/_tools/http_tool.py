@@ -17,11 +17,11 @@ from adapter._net.messages import Deadline, PreparedRequest, RawResponse
 from adapter._net.reading import read_body, read_pieces
 from adapter._net.redirects import as_get, towards
 from adapter._net.urls import public_form
-from adapter._spec.api import SAFE_METHODS, Operation
+from adapter._spec.api import Operation
 from adapter._spec.document import Json
 from adapter._spec.model import Body, Parameter, essence
-from adapter._spec.parsing import paused_collector
-from adapter._tools.arguments import Checker
+from adapter._tools import effects
+from adapter._tools.arguments import OMIT, Checker
 from adapter._tools.preview import as_text, without_secrets_in_repr
 from adapter._tools.signature import annotation_of
 from adapter._tools.tool import Tool
@@ -50,7 +50,6 @@ class HttpTool(Tool):
         self._operation, self.name, self._api_client = operation, name, api_client
         self.plugin_name, self.plugin_description = plugin_name, plugin_description
         self.operation_id, self.method, self.path = operation.operation_id, operation.method, operation.path
-        self.consequential = operation.consequential
         self.schemas, self.limits = operation.api.requests, api_client.session.limits
         self.summary, details = operation.summary, operation.description
         repeats = details.startswith(self.summary.rstrip("."))
@@ -66,6 +65,40 @@ class HttpTool(Tool):
     @property
     def tags(self) -> tuple[str, ...]:
         return self._operation.tags
+
+    @property
+    def _may_write(self) -> bool:
+        if self._always_writes:
+            return True
+        for switch in self._switches:
+            if switch.name in self._bound:
+                values = [self._bound[switch.name]]
+            else:
+                values = effects.values_to_try(switch, self.schemas)
+            if effects.switches_to_write(switch, values):
+                return True
+        return False
+
+    def _writes(self, arguments: Mapping[str, Any]) -> bool:
+        if self._always_writes:
+            return True
+        for switch in self._switches:
+            value = self._bound.get(switch.name, arguments.get(switch.name, OMIT))
+            if value is OMIT:  # The server goes by the default, whether or not it is sent.
+                value = self.schemas.resolve(switch.schema).get("default", switch.default)
+            if effects.switches_to_write(switch, value):
+                return True
+        return False
+
+    @cached_property
+    def _always_writes(self) -> bool:
+        operation = self._operation
+        summary = operation.summary or operation.description
+        return operation.consequential or effects.is_named_as_write(operation.operation_id or "", self.path, summary)
+
+    @cached_property
+    def _switches(self) -> list[Parameter]:
+        return effects.switches_among(self._declared, f"{self.operation_id} {self.path}")
 
     @property
     def output_schema(self) -> Json | None:
@@ -131,9 +164,8 @@ class HttpTool(Tool):
     def _send(self, arguments: Mapping[str, Any], redact: bool = False) -> Flow[Response]:
         request = self._build_request(arguments)
         deadline = Deadline.after(self.limits.timeout, self.name)
-        incoming = yield from self._open(
-            request, self._api_client.choose(self._operation, self.name, request), deadline
-        )
+        choices = self._api_client.choose(self._operation, self.name, request)
+        incoming = yield from self._open(request, choices, deadline, self._is_repeatable(arguments))
         return Response(incoming.status, (yield from self._read(incoming, deadline, redact)), incoming.raw_headers)
 
     def _pages(self, arguments: Mapping[str, Any]) -> Flow[None]:
@@ -142,7 +174,8 @@ class HttpTool(Tool):
         visited = {(request.origin, request.target)}
         for _ in range(self.limits.max_pages):
             deadline = Deadline.after(self.limits.timeout, self.name)
-            incoming = yield from self._open(request, choices, deadline, policy)
+            repeatable = request.method != self.method or self._is_repeatable(arguments)
+            incoming = yield from self._open(request, choices, deadline, repeatable, policy)
             yield Emit((yield from self._read(incoming, deadline)))
             if (link := next_link(incoming.headers.get("link", ""))) is None:
                 return
@@ -163,9 +196,8 @@ class HttpTool(Tool):
         if streamed and HEADER_VALUE.fullmatch(streamed[0]):
             request.headers += [("Accept", f"{streamed[0]}, */*;q=0.8"), *self._headers]
         deadline = Deadline.after(self.limits.timeout, self.name)
-        incoming = yield from self._open(
-            request, self._api_client.choose(self._operation, self.name, request), deadline
-        )
+        choices = self._api_client.choose(self._operation, self.name, request)
+        incoming = yield from self._open(request, choices, deadline, self._is_repeatable(arguments))
         items = items_for(incoming.headers.get("content-type", ""))
         yield from read_pieces(incoming, deadline, self.limits.max_response_bytes, "max_response_bytes", items.feed)
         for item in items.finish():
@@ -179,13 +211,18 @@ class HttpTool(Tool):
         )
         return self._api_client.prepare(self.name, builder.build(self.name, values), list(self._headers))
 
+    def _is_repeatable(self, arguments: Mapping[str, Any]) -> bool:
+        return not self._fixed_consent and not self._writes(arguments)
+
     def _open(
-        self, request: PreparedRequest, choices: list[Choice], deadline: Deadline, policy: AddressPolicy | None = None
+        self,
+        request: PreparedRequest,
+        choices: list[Choice],
+        deadline: Deadline,
+        repeatable: bool,
+        policy: AddressPolicy | None = None,
     ) -> Flow[RawResponse]:
         """The reply, if its status means success."""
-        repeatable = request.method in SAFE_METHODS and not (
-            request.method == self.method and self._operation.consequential
-        )
         incoming = yield from self._api_client.send(
             request, choices, self._server, deadline, repeatable=repeatable, policy=policy or self._api_client.policy
         )
@@ -210,8 +247,7 @@ class HttpTool(Tool):
         body = decode(content, incoming.headers.get("content-type", ""))
         secrets = {*incoming.request.secrets, *self._api_client.credential_store.secrets} if redact else ()
         if redact and redaction.may_quote(content, secrets):
-            with paused_collector():
-                return redaction.redact(body, secrets)
+            return redaction.redact(body, secrets)
         return body
 
     @cached_property

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,8 +23,6 @@ from adapter.limits import Limits
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
-
-    from adapter._tools.consent import ToolCall
 
 
 class _OnInstances:
@@ -53,8 +52,10 @@ class Tool:
     operation_id: str | None = None
     method = ""
     path = ""
-    consequential = True
-    """Whether a call that a model chose needs consent."""
+    _fixed_consent: bool | None = None
+    """Whether every call needs consent or none does, where somebody has said so."""
+    _own_arguments: tuple[Parameter, ...] = ()
+    """The arguments that only a model gives, such as `_fields`. They are never sent."""
     plugin_name = ""
     plugin_description = ""
     limits = Limits()
@@ -77,6 +78,32 @@ class Tool:
     def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
         """Check the arguments and run the call. With `redact`, secrets that the result quotes are masked."""
         raise NotImplementedError
+
+    @property
+    def consequential(self) -> bool:
+        """Whether a call that a model chose may need consent. `ToolCall.consequential` says whether one call does."""
+        return self._may_write if self._fixed_consent is None else self._fixed_consent
+
+    @consequential.setter
+    def consequential(self, needs_consent: bool) -> None:
+        self._fixed_consent = needs_consent
+
+    @property
+    def _may_write(self) -> bool:
+        """Whether any call can change something, whatever the user has said about consent."""
+        return self._fixed_consent is not False
+
+    def _writes(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether a call with these arguments changes something, whatever the user has said about consent."""
+        return self._may_write
+
+    def _needs_consent(self, arguments: Mapping[str, Any]) -> bool:
+        return self.consequential and (self._fixed_consent is True or self._writes(arguments))
+
+    @property
+    def _model_parameters(self) -> tuple[Parameter, ...]:
+        """The arguments that a definition declares."""
+        return self.parameters + self._own_arguments
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -177,7 +204,9 @@ class Tool:
     def _replace(self, **attributes: Any) -> Self:
         """A copy with other attributes, which shares all else."""
         copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__, **attributes)
+        copy.__dict__.update(self.__dict__)
+        for name, value in attributes.items():
+            setattr(copy, name, value)
         copy.__dict__.pop("arguments_model", None)  # The copy may have other arguments bound.
         return copy
 
@@ -204,3 +233,33 @@ class Tool:
     @cached_property
     def _checker(self) -> Checker:
         return Checker(self._declared, self.schemas, self._body)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A tool and the arguments that it would run with. As text it reads like the call in code."""
+
+    tool: Tool
+    arguments: dict[str, Any] = field(default_factory=dict)
+    id: str = ""
+
+    @property
+    def consequential(self) -> bool:
+        """Whether this call needs consent. That can depend on its arguments, as with `action="delete"`."""
+        return self.tool._needs_consent(self.arguments)
+
+    def __str__(self) -> str:
+        # repr() escapes control characters, so no value can redraw the line on which it is shown.
+        shown = (
+            f"{name}={f'<{len(v):,} bytes>' if isinstance(v, bytes) else repr(v)}" for name, v in self.arguments.items()
+        )
+        return f"{self.tool.name}({', '.join(shown)})"
+
+    def preview(self) -> str:
+        """The exact request, without secrets."""
+        return self.tool.preview(**self.arguments)
+
+    def _real(self) -> ToolCall:
+        """The call that this one forwards to, or else this one."""
+        forwarded = self.tool._forwarded_call(self.arguments)
+        return self if forwarded is None else replace(forwarded, id=self.id)._real()

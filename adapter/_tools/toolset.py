@@ -10,12 +10,12 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 from adapter._flow import Flow, adrive, drive
 from adapter._spec.document import Json
 from adapter._spec.names import identifier, unique
-from adapter._tools.consent import Approve, ToolCall, approved
+from adapter._tools.consent import Approve, approved
 from adapter._tools.definitions.model_calls import Answer, read_calls, reply_messages
 from adapter._tools.definitions.providers import definitions
 from adapter._tools.results.shaping import error_text, result_for_model
 from adapter._tools.selection import Globs, Selector, as_list, as_predicate, labels_of, matches, mistakes_in
-from adapter._tools.tool import Tool
+from adapter._tools.tool import Tool, ToolCall
 from adapter.errors import AdapterError, ArgumentError, ConsentRequired, NeedsEventLoop, UnknownTool, did_you_mean
 from adapter.limits import Limits
 
@@ -175,7 +175,7 @@ class Toolset:
         asked = read_calls(calls)
         for call in asked if approve is None else ():
             with suppress(ArgumentError):
-                if (meant := self.call_for(call.name, call.arguments, call.id or "")).tool.consequential:
+                if (meant := self.call_for(call.name, call.arguments, call.id or "")).consequential:
                     raise ConsentRequired(meant)
         answered = []
         for call in asked:

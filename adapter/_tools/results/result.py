@@ -1,0 +1,30 @@
+"""What a model is given in answer to a call."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class File(NamedTuple):
+    """An image or a small document that a reply consists of."""
+
+    content: bytes
+    media_type: str
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to one call. `text` is complete by itself, and the rest is for hosts that can use more."""
+
+    text: str
+    failed: bool = False
+    files: tuple[File, ...] = ()
+    structured: Any = None
+    """The JSON value that `text` spells, or None where it is plain text."""
+    body: Any = None
+    """The whole reply or error body, with secrets masked."""
+    status: int | None = None
+    next: dict[str, Any] | None = None
+    """The call that gives what follows, as `text` states it."""
+    error: Exception | None = None
+    """Why it failed."""
