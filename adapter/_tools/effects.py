@@ -49,9 +49,8 @@ _USUAL_NOUNS = _set(
 WRITE_VERBS = _PLAIN_VERBS | _USUAL_VERBS | _USUAL_NOUNS
 
 _REPORTS = _set(
-    "status history log logs info information detail details fee fees count analytics stats statistics summary preview options form "
-    "meta metadata result results progress reason reasons "
-    "eligibility estimate url time date on ons"
+    "status history log logs info information detail details fee fees count analytics stats statistics summary preview "
+    "options form meta metadata result results progress reason reasons eligibility estimate url time date on ons"
 )
 """After a verb, these make the name that of a report about the change, as in `delete-status`."""
 _FILLERS = _set(
@@ -97,14 +96,30 @@ def is_named_as_write(operation_id: str, path: str, summary: str) -> bool:
         return by_path is _Sense.WRITES and (is_echo or _starts_with_order(name_words))
     if _Sense.WRITES in (by_name, by_path, by_summary):
         return True
-    if _starts_with_order(name_words) or _starts_with_order(step_words):
-        return True
-    if by_summary is _Sense.MAY_WRITE and _repeats_verb(summary, name_words, step_words):
-        return True
     if _command_in(path):
         return by_path is not _Sense.READS and len(step_words) > 1
-    # What is left are words that may be nouns. One counts where it stands alone, after an item's id.
-    return by_path is _Sense.MAY_WRITE and follows_item and len(step_words) == 1 and _may_be_order(summary)
+    return _has_verb_in_place(name_words, step_words, follows_item, summary)
+
+
+def _has_verb_in_place(name_words: list[str], step_words: list[str], follows_item: bool, summary: str) -> bool:
+    """Whether a word that could be a noun stands where a verb does."""
+    if _starts_with_order(name_words) or _starts_with_order(step_words):
+        return True
+    if summary and _sense_of_summary(summary) is not _Sense.MAY_WRITE:
+        return False
+    if follows_item and len(step_words) == 1 and step_words[0] in WRITE_VERBS:  # As in `/notes/{id}/archive`.
+        return True
+    if _acts_on_one(name_words) or _acts_on_one(step_words):
+        return True
+    verb = "".join(words_of(summary)[:1]).removesuffix("s")  # As in `/meeting/start`, "Start meeting".
+    return verb in _USUAL_VERBS and verb in name_words[-1:] + step_words[-1:]
+
+
+def _acts_on_one(words: list[str]) -> bool:
+    """`lockDoor` does, while `purchaseOrders` and `linkTracking` name things."""
+    if len(words) != 2 or words[0] not in _USUAL_NOUNS or _is_report(words[1:]):
+        return False
+    return not words[1].endswith(("s", "ing")) and words[1] not in READ_VERBS
 
 
 def switches_among(parameters: Iterable[Parameter], name: str) -> list[Parameter]:
@@ -237,13 +252,3 @@ def _sense_of_summary(summary: str) -> _Sense:
     # "Archive a note" gives an order, and "Archive statistics" is a title.
     has_object = bool(_ARTICLES.intersection(words[1:2]))
     return _Sense.WRITES if has_object and not stems & {"run", "execute"} else _Sense.MAY_WRITE
-
-
-def _may_be_order(summary: str) -> bool:
-    return not summary or _sense_of_summary(summary) is _Sense.MAY_WRITE
-
-
-def _repeats_verb(summary: str, name_words: list[str], step_words: list[str]) -> bool:
-    """Whether a summary such as "Start meeting" begins with a verb that the name or the path ends in."""
-    verb = words_of(summary)[0].removesuffix("s")
-    return verb in _USUAL_VERBS and verb in name_words[-1:] + step_words[-1:]

@@ -38,6 +38,7 @@ def query(name, description="", **schema):
         ("/n", "op17", "This endpoint permanently deletes a note."),
         ("/n", "op17", "Marks a message as read"),
         ("/volume", "setVolume", ""),
+        ("/door", "lockDoor", "Lock door"),
         ("/sendEmail", None, ""),
         ("/session/end", "end", "Log out"),
         ("/meetings/{id}/start", None, "Start meeting"),
