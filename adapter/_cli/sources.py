@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -97,6 +97,8 @@ class Opener:
     anonymous: bool = False
     timeout: float | None = None
     root: str | None = None
+    _labels_seen: set[str] = field(default_factory=set, init=False)
+    _names_kept: set[str] = field(default_factory=set, init=False)
 
     def open(self, source: str) -> Plugin:
         """The plugin of one source. The plugins of a config file come as one, with all of their tools."""
@@ -109,40 +111,30 @@ class Opener:
     def open_all(self, sources: Sequence[str]) -> list[Plugin]:
         """The plugins of these sources. They are closed when the command ends."""
         context = click.get_current_context()
-        plugins = [context.with_resource(opening()) for _, opening in self._openings(sources, logins=True)]
-        globs = [*self.include, *self.exclude, *self._consent_rules()]
-        if globs:
-            # A glob need not fit every source, so it is checked against all of them together.
-            labels = labels_of(tool for plugin in plugins for tool in plugin.tools)
-            if mistakes := mistakes_in(globs, labels):
-                raise click.UsageError(f"Cannot choose the tools: {'; '.join(mistakes)}.")
-        plugins = [self._chosen(plugin) for plugin in plugins]
-        if self.narrows and not any(len(plugin.tools) for plugin in plugins):
-            raise click.UsageError("No tool is left by these --include, --exclude, --tag and --method.")
+        plugins = [context.with_resource(source.open()) for source in self.sources(sources)]
+        self.check_choices()
         return plugins
 
     def sources(self, sources: Sequence[str], *, logins: bool = True) -> list[Source]:
         """Each plugin, not yet imported. Without `logins`, none uses a token that `adapter login` stored."""
-        return [
-            Source(name, functools.partial(self._open_chosen, opening))
-            for name, opening in self._openings(sources, logins=logins)
-        ]
+        entries = self._entries(sources)
+        found = []
+        for position, entry in enumerate(entries, 1):
+            name = public_form(entry.name) if "://" in entry.name else entry.name
+            options = self._options(position, len(entries))
+            found.append(Source(name, functools.partial(self._open, entry, options, logins)))
+        return found
+
+    def check_choices(self) -> None:
+        """Refuse a mistaken glob. One need not fit every source, so call this once they have all been opened."""
+        if mistakes := mistakes_in([*self.include, *self.exclude, *self._consent_rules()], self._labels_seen):
+            raise click.UsageError(f"Cannot choose the tools: {'; '.join(mistakes)}.")
+        if self.narrows and not self._names_kept:
+            raise click.UsageError("No tool is left by these --include, --exclude, --tag and --method.")
 
     @property
     def narrows(self) -> bool:
         return bool(self.include or self.exclude or self.tags or self.methods)
-
-    def _open_chosen(self, opening: Callable[[], Plugin]) -> Plugin:
-        return self._chosen(opening())
-
-    def _openings(self, sources: Sequence[str], *, logins: bool) -> list[Source]:
-        entries = self._entries(sources)
-        openings = []
-        for position, entry in enumerate(entries, 1):
-            options = self._options(position, len(entries))
-            name = public_form(entry.name) if "://" in entry.name else entry.name
-            openings.append(Source(name, functools.partial(self._import, entry, options, logins)))
-        return openings
 
     def _entries(self, sources: Sequence[str]) -> list[_Entry]:
         entries = []
@@ -180,7 +172,13 @@ class Opener:
         options["headers"] = headers
         return options
 
-    def _import(self, entry: _Entry, options: Options, logins: bool) -> Plugin:
+    def _open(self, entry: _Entry, options: Options, logins: bool) -> Plugin:
+        plugin = self._import(entry, options)
+        if self.narrows or self.consequential:
+            plugin.tools = self._chosen(plugin.tools)
+        return plugin
+
+    def _import(self, entry: _Entry, options: Options) -> Plugin:
         if entry.config is None:
             return drive(import_source_flow(entry.name, self.root, self._with_timeout(options)))
         from adapter._importing.configured import import_configured_flow, options_in
@@ -193,14 +191,12 @@ class Opener:
             return options
         return options | Options(limits=replace(options.get("limits") or Limits(), timeout=self.timeout))
 
-    def _chosen(self, plugin: Plugin) -> Plugin:
-        plugin.tools = with_consent(plugin.tools, self._consent_rules() or None)
-        if self.narrows:
-            included, excluded = as_predicate(self.include or "*"), as_predicate(self.exclude)
-            plugin.tools = plugin.tools.filter(
-                included, exclude=excluded, tag=self.tags or None, method=self.methods or None
-            )
-        return plugin
+    def _chosen(self, tools: Toolset) -> Toolset:
+        self._labels_seen.update(labels_of(tools))
+        included, excluded = as_predicate(self.include or "*"), as_predicate(self.exclude)
+        tools = tools.filter(included, exclude=excluded, tag=self.tags or None, method=self.methods or None)
+        self._names_kept.update(tools.names)
+        return with_consent(tools, self._consent_rules())
 
     def _consent_rules(self) -> dict[str, bool]:
         rules = {}
@@ -217,7 +213,8 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_opener(**given: Any) -> Any:
-        return command(opener=Opener(**{name: given.pop(name) for name in Opener.__dataclass_fields__}), **given)
+        own = {option.name: given.pop(option.name) for option in fields(Opener) if option.init}
+        return command(opener=Opener(**own), **given)
 
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_opener)
 

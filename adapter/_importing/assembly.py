@@ -150,9 +150,7 @@ def _names(operations: list[Operation]) -> list[str]:
             wanted[index] = unique(name, taken)
             taken.add(wanted[index])
             if operation.operation_id == name:
-                operation.api.document.report(
-                    operation.node, "operationId", f"is used twice, so this tool is {wanted[index]!r}"
-                )
+                operation.api.document.report(operation.node, "operationId", "repeated_operation_id", wanted[index])
         claimed.add(wanted[index])
     return wanted
 

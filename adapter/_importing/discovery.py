@@ -106,23 +106,24 @@ def _description(fetched: Fetched, documents: Documents, actions: Sequence[Actio
         raise PluginImportError(shown(fetched.url), "its `paths` is not a mapping of paths to operations")
     api = yield blocking(Api, document, None if fetched.url.startswith("file:") else fetched.url)
     if not api.operations:
-        document.report(root, "paths", "has no operations, so there are no tools", skipped=True)
+        document.report(root, "paths", "no_operations")
     return api, _least_trusted(policies.values())
 
 
-def _report_on_whole(document: Document, fetched: Fetched, unmatched: list[str]) -> None:
+def _report_on_whole(document: Document, fetched: Fetched, unmatched: list[Action]) -> None:
     root = document.root
     for repair in fetched.parsed.repairs:
         document.report(root, None, repair)
-    for message in unmatched:
-        document.report(root, None, message, skipped=True)
+    for action in unmatched:
+        target, place = action.fields["target"], f"action {action.number} of {action.source}"
+        document.report(root, None, "unmatched_overlay_target", target, place)
         # An overlay that no longer fits may leave in the very operation that it was written to remove.
-        logging.getLogger("adapter").warning("In an overlay, %s", visible(message))
+        logging.getLogger("adapter").warning("Nothing matches %s, the target of %s.", visible(target), place)
     for other in fetched.also_shown:
-        document.report(root, None, f"its page also shows {other}, which was not imported", skipped=True)
+        document.report(root, None, "other_description", other)
     version = str(root.get("openapi", root.get("swagger", "")))
     if not version.startswith(("2", "3")):
-        document.report(root, "openapi", f"is {repr(version[:20]) if version else 'missing'}, so OpenAPI 3 is assumed")
+        document.report(root, "openapi", "unknown_version", repr(version[:20]) if version else "missing")
 
 
 def _least_trusted(policies: Iterable[AddressPolicy]) -> AddressPolicy:

@@ -162,5 +162,5 @@ def _first_description(
         fetched = yield from documents.read(download)
         if is_description(fetched.parsed.value):
             return fetched._replace(also_shown=tuple(shown(other) for other in addresses[1:]))
-        addresses = viewers.named_addresses(download.text, page_url)
+        addresses = [url for url in viewers.named_addresses(download.text, page_url) if url != addresses[0]]
     raise PluginImportError(shown(page_url), cause)

@@ -47,14 +47,13 @@ def read_overlays(overlays: Iterable[OverlaySource] | OverlaySource, limits: Lim
     return actions
 
 
-def apply_actions(actions: Iterable[Action], description: Json) -> list[str]:
-    """Change `description` in place. Returns a sentence for each target that matched nothing."""
+def apply_actions(actions: Iterable[Action], description: Json) -> list[Action]:
+    """Change `description` in place. Returns the actions whose target matched nothing."""
     unmatched = []
     for action in actions:
         targets = _select(action, "target", description)
         if not targets:
-            target = action.fields["target"]
-            unmatched.append(f"action {action.number} of {action.source} changed nothing, as nothing matches {target}")
+            unmatched.append(action)
         elif action.fields.get("remove"):
             _remove(action, targets)
         else:

@@ -186,7 +186,7 @@ def test_commands_take_the_file_as_a_source(config, desk):
 def test_a_command_is_told_which_tools_need_consent(desk, rules, expected):
     options = [word for rule in rules for word in ("--consequential", rule)]
     listed = json.loads(command("tools", f"{desk.url}/schema", "--json", *options).stdout)
-    assert [tool["consequential"] for tool in listed["tools"]] == expected
+    assert [tool["consequential"] for tool in listed] == expected
 
 
 @pytest.mark.parametrize(("rule", "cause"), [("purje=true", "did you mean 'purge'"), ("purge=maybe", "GLOB=false")])

@@ -4,12 +4,13 @@ import json
 
 import httpx
 import pytest
+from fastapi import FastAPI
 
 import adapter
 from adapter import BlockedAddress, PluginImportError, import_plugin_from_url
 from adapter._net import addresses
 from tests.core.descriptions import describe
-from tests.servers import Reply
+from tests.servers import Reply, running
 
 MISSING = Reply(status=404)
 OTHER = describe(operationId="other")
@@ -77,9 +78,12 @@ def test_a_description_inside_the_page_is_used(serve, routes):
     assert import_plugin_from_url(server.url + "/docs").functions.act() == [1]
 
 
-def test_fastapi_s_own_pages_lead_to_its_description(sample_url):
-    for page in ("/docs", "/redoc"):
-        assert "getTodos" in import_plugin_from_url(sample_url + page).tools
+@pytest.mark.parametrize("page", ["/docs", "/redoc"])
+def test_fastapi_s_own_pages_lead_to_its_description(page):
+    app = FastAPI(openapi_url="/somewhere/else")
+    app.get("/items", operation_id="act")(lambda: [1])
+    with running(app) as origin, import_plugin_from_url(origin + page) as plugin:
+        assert plugin.functions.act() == [1]
 
 
 def test_of_several_descriptions_the_one_on_show_is_taken_and_the_others_are_named(serve):
