@@ -160,7 +160,6 @@ def test_a_function_that_gives_no_row_for_each_text_is_a_model_error(rows):
         embed(lambda texts: rows, ["a", "b"])
 
 
-def test_each_token_is_found_in_its_text(tmp_path):
-    text = "  Buy ＭILK, my  todos"
-    spans = LocalEmbedder(write_tiny_model(tmp_path)).token_spans(text)
-    assert [text[start:end] for start, end in spans] == ["Buy", "", "", "my", "todos"]
+def test_tokens_can_be_spelled(tmp_path):
+    embedder = LocalEmbedder(write_tiny_model(tmp_path))
+    assert embedder.pieces(embedder.tokenize("Buy oat milk")) == ["<s>", "buy", "<unk>", "milk", "</s>"]

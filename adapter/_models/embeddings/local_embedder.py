@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -72,20 +71,9 @@ class LocalEmbedder:
         """The tokens of `text`, with the marks for its start and end."""
         return list(self._loaded().tokenizer.encode(well_formed(text[: MAX_TOKENS * 16])).ids)
 
-    def token_spans(self, text: str) -> list[tuple[int, int]]:
-        """Where in `text` each token between the marks starts and ends. An unknown token's span is empty."""
-        # The tokenizer gives no offsets, so each token's letters are looked for in the text, both of them normalized.
-        letters = [_letters(character) for character in text[: MAX_TOKENS * 16]]
-        origins = [place for place, some in enumerate(letters) for _ in some]
-        normalized, position, end, spans = "".join(letters), 0, 0, []
-        for token in self.tokenize(text)[1:-1]:
-            piece = _letters(self._loaded().tokenizer.id_to_token(token).removeprefix("##").lstrip("▁Ġ"))
-            start, found = end, normalized.find(piece, position)
-            if piece and found >= 0:
-                position = found + len(piece)
-                start, end = origins[found], origins[position - 1] + 1
-            spans.append((start, end))
-        return spans
+    def pieces(self, tokens: list[int]) -> list[str]:
+        """Each token as the vocabulary spells it."""
+        return [self._loaded().tokenizer.id_to_token(token) for token in tokens]
 
     def read(self, text: str) -> Vectors:
         """The text's vector, followed by one for each token between the marks."""
@@ -168,8 +156,3 @@ def _batches(tokenized: list[list[int]]) -> Iterator[list[int]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _letters(text: str) -> str:
-    """Text without what a tokenizer may change: case, accents and width."""
-    return "".join(each for each in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(each))
