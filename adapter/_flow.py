@@ -7,15 +7,19 @@ streams also yields `Emit` for each item that the caller should see.
 from __future__ import annotations
 
 import inspect
+import threading
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from adapter.errors import NeedsEventLoop
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 T = TypeVar("T")
-_unfinished: set[Any] = set()  # An event loop holds its tasks only weakly.
 
 
 class Step(NamedTuple):
@@ -51,7 +55,7 @@ async def adrive(flow: Flow[T]) -> T:
 
 def iterate(flow: Flow[Any]) -> Generator[Any, None, None]:
     """Run a flow in this thread, and yield what it emits."""
-    while (emitted := _advance(flow, flow.send, None)).__class__ is Emit:
+    while isinstance(emitted := _advance(flow, flow.send, None), Emit):
         try:
             yield emitted.item
         except GeneratorExit:
@@ -62,7 +66,7 @@ def iterate(flow: Flow[Any]) -> Generator[Any, None, None]:
 
 async def aiterate(flow: Flow[Any]) -> AsyncGenerator[Any, None]:
     """Run a flow on the running event loop, and yield what it emits."""
-    while (emitted := await _aadvance(flow, flow.send, None)).__class__ is Emit:
+    while isinstance(emitted := await _aadvance(flow, flow.send, None), Emit):
         try:
             yield emitted.item
         except GeneratorExit:
@@ -72,14 +76,14 @@ async def aiterate(flow: Flow[Any]) -> AsyncGenerator[Any, None]:
 
 
 def _finish(flow: Flow[T], resume: Callable[[Any], Step | Emit], value: Any) -> T:
-    while (outcome := _advance(flow, resume, value)).__class__ is Emit:
+    while isinstance(outcome := _advance(flow, resume, value), Emit):
         resume, value = flow.send, None
     result: T = outcome.item
     return result
 
 
 async def _afinish(flow: Flow[T], resume: Callable[[Any], Step | Emit], value: Any) -> T:
-    while (outcome := await _aadvance(flow, resume, value)).__class__ is Emit:
+    while isinstance(outcome := await _aadvance(flow, resume, value), Emit):
         resume, value = flow.send, None
     result: T = outcome.item
     return result
@@ -95,6 +99,8 @@ def _advance(flow: Flow[Any], resume: Callable[[Any], Step | Emit], value: Any) 
             step = resume(value)
         except StopIteration as end:
             return _Returned(end.value)
+        finally:
+            value = None  # An error kept here would hold its own traceback, and all in it, until a collection.
         if isinstance(step, Emit):
             return step
         try:
@@ -109,6 +115,8 @@ async def _aadvance(flow: Flow[Any], resume: Callable[[Any], Step | Emit], value
             step = resume(value)
         except StopIteration as end:
             return _Returned(end.value)
+        finally:
+            value = None  # An error kept here would hold its own traceback, and all in it, until a collection.
         if isinstance(step, Emit):
             return step
         try:
@@ -125,6 +133,7 @@ def one_way(function: Callable[..., Any], *arguments: Any) -> Step:
 
 
 def sleep(seconds: float) -> Step:
+    """Pause, without holding up an event loop."""
     return Step(time.sleep, _asleep, (seconds,))
 
 
@@ -133,9 +142,25 @@ def blocking(function: Callable[..., Any], *arguments: Any) -> Step:
     return Step(function, lambda *given: in_thread(function, *given), arguments)
 
 
-def uninterrupted(flow: Flow[Any]) -> Step:
-    """Run a flow that must reach its end even if the task that waits for it is cancelled."""
-    return Step(drive, _shielded, (flow,))
+def wait_for(future: Future[Any], seconds: float | None) -> Step:
+    """Wait for work in another thread, which goes on whatever becomes of the wait. Gives whether it has ended."""
+    return Step(_wait, _await, (future, seconds))
+
+
+def start_thread(function: Callable[..., T], *arguments: Any, daemon: bool = False) -> Future[T]:
+    """Call a function in a new thread, with the caller's context variables. The process waits for all but a daemon."""
+    from concurrent.futures import Future
+
+    future: Future[T] = Future()
+
+    def call() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(call,), daemon=daemon).start()
+    return future
 
 
 def callback(function: Callable[..., Any], *arguments: Any) -> Step:
@@ -150,12 +175,26 @@ async def _asleep(seconds: float) -> None:
     await asyncio.sleep(seconds)
 
 
-async def _shielded(flow: Flow[Any]) -> Any:
+def _wait(future: Future[Any], seconds: float | None) -> bool:
+    with suppress(TimeoutError):
+        future.exception(seconds)
+    return future.done()
+
+
+async def _await(future: Future[Any], seconds: float | None) -> bool:
     import asyncio
 
-    _unfinished.add(task := asyncio.ensure_future(adrive(flow)))
-    task.add_done_callback(_unfinished.discard)
-    return await asyncio.shield(task)
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(ended.set)
+
+    future.add_done_callback(wake)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await ended.wait()
+    return future.done()
 
 
 async def in_thread(function: Callable[..., Any], *arguments: Any) -> Any:

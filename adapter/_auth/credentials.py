@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from adapter._auth.oauth import OAuth
 from adapter._auth.tokens import Token
+from adapter._net import query
 from adapter._net.messages import PreparedRequest
-from adapter._net.redaction import spellings
+from adapter._net.redaction import looks_random, spellings
 from adapter._spec.api import TOKEN, Api, Operation
 from adapter._spec.model import Requirement, Scheme
 from adapter._spec.security import AS_PARAMETER, AUTHORIZATION
 from adapter._wire.requests import HEADER_VALUE
-from adapter._wire.styles import escaped
 from adapter.errors import CredentialError, did_you_mean
 
 if TYPE_CHECKING:
@@ -34,12 +34,15 @@ class Anonymous(Enum):
     """As `credentials`, it sends calls without any, for an API that is more open than its description says."""
 
     ANONYMOUS = "ANONYMOUS"
+    """The one value, which is exported as `adapter.ANONYMOUS`."""
 
 
 ANONYMOUS = Anonymous.ANONYMOUS
 
 
 class SelectedCredential(NamedTuple):
+    """A credential that a call sends, with its scheme and the scopes that the operation needs."""
+
     scheme: Scheme
     credential: Any
     scopes: tuple[str, ...] = ()
@@ -56,30 +59,61 @@ class CredentialStore:
 
     def __init__(self, given: Credentials, apis: Iterable[Api], manifest: Scheme | None) -> None:
         self._apis, self._manifest = list(apis), manifest
-        self._held: dict[str, Any] = {}
         self._anonymous = given is ANONYMOUS
-        if isinstance(given, Mapping):
-            self._held = dict(given)
-            for name in self._held.keys() - self.schemes.keys() - {AUTHORIZATION}:
-                hint = did_you_mean(str(name), self.schemes) or f": {_names(self.schemes)}"
-                raise CredentialError(f"There is no security scheme called {name!r}{hint}")
-        elif given is not None and given is not ANONYMOUS:
-            if len({scheme.placement for scheme in self.schemes.values()}) > 1 and not is_httpx_auth(given):
-                raise CredentialError(
-                    f"Say which scheme the secret is for, as in {{name: secret}}: {_names(self.schemes)}"
-                )
-            self._held = dict.fromkeys(self.schemes or [AUTHORIZATION], given)
+        self._held = self._by_scheme(given)
+        self._stored_logins: set[str] = set()
         self.secrets: tuple[str, ...] = ()
         """Those that are at hand. A reply may quote one that its own request did not carry."""
         for name, credential in self._held.items():
             if is_at_hand(credential):
-                self.secrets += _written(self._scheme(name), _as_secret(name, credential))[1]
+                self.secrets += _written(self.scheme(name), _as_secret(name, credential))[1]
 
     def __repr__(self) -> str:
         return f"CredentialStore({', '.join(self._held)})"
 
+    def _by_scheme(self, given: Credentials) -> dict[str, Any]:
+        if given is None or given is ANONYMOUS:
+            return {}
+        schemes = self.schemes
+        if isinstance(given, Mapping):
+            for name in given.keys() - schemes.keys() - {AUTHORIZATION}:
+                hint = did_you_mean(str(name), schemes) or f": {_names(schemes)}"
+                raise CredentialError(f"There is no security scheme called {name!r}{hint}")
+            return dict(given)
+        if len({scheme.placement for scheme in schemes.values()}) <= 1 or is_httpx_auth(given):
+            return dict.fromkeys(schemes or [AUTHORIZATION], given)
+        if isinstance(given, OAuth):
+            return dict.fromkeys(self.oauth_schemes or [AUTHORIZATION], given)
+        raise CredentialError(f"Say which scheme the secret is for, as in {{name: secret}}: {_names(schemes)}")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._held
+
+    @property
+    def oauth_schemes(self) -> list[str]:
+        """The names of the schemes that have OAuth endpoints."""
+        schemes = self.schemes.items()
+        return [name for name, one in schemes if one.authorization_url or one.token_url or one.discovery_url]
+
+    @property
+    def oauth_clients(self) -> dict[str, OAuth]:
+        """The OAuth clients that the user gave, by scheme."""
+        return {name: credential for name, credential in self._held.items() if isinstance(credential, OAuth)}
+
+    def add_login(self, name: str, client: OAuth) -> None:
+        """Use a stored login, unless the user gave another credential for its scheme or asked to send none."""
+        if self._anonymous:
+            return
+        if name in self.oauth_clients:
+            self._held[name] = client
+        elif name not in self._held:
+            self._held = {name: client} | self._held
+            self._stored_logins.add(name)
+
     @property
     def schemes(self) -> dict[str, Scheme]:
+        """Every security scheme, by name."""
         found = {name: scheme for api in self._apis for name, scheme in api.schemes.items()}
         return found | {"manifest": self._manifest} if self._manifest else found
 
@@ -98,16 +132,31 @@ class CredentialStore:
     ) -> list[SelectedCredential]:
         if alternatives is None or (self._manifest and not alternatives):
             return self._unstated(alternatives is None, tool, supplied)
-        met = [[self._choice(name, scopes) for name, scopes in needed.items()] for needed in alternatives]
-        complete = [choices for choices in met if all(choice.credential is not None for choice in choices)]
-        excused = [choices for choices in met if all(_is_met(choice, supplied) for choice in choices)]
-        if alternatives and not excused:
-            raise _missing(tool, alternatives, self.schemes)
-        chosen = next(filter(None, complete), None) or next(iter(excused), [])
-        chosen = [choice for choice in chosen if choice.credential is not None]
+        chosen = self._best_alternative(alternatives, tool, supplied)
         if "manifest" in self._held and all(choice.scheme.key != AUTHORIZATION for choice in chosen):
             chosen.append(self._choice("manifest"))
         return chosen
+
+    def _best_alternative(
+        self, alternatives: tuple[Requirement, ...], tool: str, supplied: frozenset[str] | None
+    ) -> list[SelectedCredential]:
+        """The first for which every credential is held. Failing that, the first whose gaps something else fills."""
+        complete, excused = [], []
+        for needed in alternatives:
+            choices = [self._choice(name, scopes) for name, scopes in needed.items()]
+            held = [choice for choice in choices if choice.credential is not None]
+            if held and len(held) == len(choices):
+                complete.append(held)
+            elif all(_is_met(choice, supplied) for choice in choices):
+                excused.append(held)
+        if complete:
+            return min(complete, key=self._relies_on_stored_login)  # What was given for this run comes first.
+        if alternatives and not excused:
+            raise _missing(tool, alternatives, self.schemes)
+        return excused[0] if excused else []
+
+    def _relies_on_stored_login(self, choices: list[SelectedCredential]) -> bool:
+        return any(choice.scheme.name in self._stored_logins for choice in choices)
 
     def _unstated(self, send_all: bool, tool: str, supplied: frozenset[str] | None) -> list[SelectedCredential]:
         """The description does not say what a call needs, so the manifest decides, and else the user."""
@@ -119,14 +168,15 @@ class CredentialStore:
         return list(by_place.values())
 
     def _choice(self, name: str, scopes: tuple[str, ...] = ()) -> SelectedCredential:
-        scheme = self._scheme(name)
+        scheme = self.scheme(name)
         if name not in self._held and scheme.key.lower() == "authorization":
             # A manifest's `auth` and a scheme for the same header are one secret under two names.
             for other in self._held.keys() & {"manifest", AUTHORIZATION}:
-                return SelectedCredential(self._scheme(other), self._held[other], scopes)
+                return SelectedCredential(self.scheme(other), self._held[other], scopes)
         return SelectedCredential(scheme, self._held.get(name), scopes)
 
-    def _scheme(self, name: str) -> Scheme:
+    def scheme(self, name: str) -> Scheme:
+        """The scheme of this name. `Authorization` need not be declared."""
         return self.schemes.get(name, _UNDECLARED)
 
 
@@ -141,14 +191,13 @@ def is_httpx_auth(credential: Any) -> bool:
 
 def with_secret(request: PreparedRequest, scheme: Scheme, given: Any) -> PreparedRequest:
     """A copy of the request that carries one more secret."""
+    if isinstance(given, Token) and scheme.key.lower() == "authorization" and scheme.prefix in ("", "Basic"):
+        scheme = scheme._replace(prefix="Bearer")  # Many descriptions declare the header as a plain API key.
     value, hidden = _written(scheme, _as_secret(scheme.name, given))
     request = replace(request, secrets=request.secrets + hidden)
     if scheme.location == "query":
-        path, _, query = request.target.partition("?")
-        name = escaped(scheme.key) + "="
-        pair = name + escaped(value)
-        request.target = f"{path}?{'&'.join([*(p for p in query.split('&') if p and not p.startswith(name)), pair])}"
-        request.secret_query += (pair,)
+        request.target = query.with_values(request.target, {scheme.key: value})
+        request.secret_query += (query.pair(scheme.key, value),)
     elif scheme.location == "cookie":
         request.headers = [*request.headers, ("Cookie", f"{scheme.key}={value}")]
     else:
@@ -170,21 +219,29 @@ def _as_secret(name: str, given: Any) -> str | tuple[str, str]:
 
 def _written(scheme: Scheme, secret: str | tuple[str, str]) -> tuple[str, tuple[str, ...]]:
     """The value to send, and the spellings to keep out of sight."""
-    basic = scheme.prefix == "Basic" or (scheme.name == AUTHORIZATION and isinstance(secret, tuple))
     if scheme.location == "tls":
         raise CredentialError(
             f"{scheme.name!r} needs a client certificate: load it into an SSLContext, given as verify="
         )
     if scheme.prefix == "Digest":
         raise CredentialError(f"{scheme.name!r} uses Digest authentication: give httpx.DigestAuth(user, password)")
-    if isinstance(secret, str) and basic and ":" in secret:
-        secret = secret.partition(":")[::2]
     if isinstance(secret, tuple):
-        if not basic:
+        if scheme.prefix != "Basic" and scheme.name != AUTHORIZATION:
             raise CredentialError(f"The credential for {scheme.name!r} must be one secret, not a pair")
-        is_key = len(secret[0]) >= 16 or len(secret[1]) <= 1  # Many APIs take their key as the user's name.
-        encoded = base64.b64encode(":".join(secret).encode()).decode()
-        return f"Basic {encoded}", spellings(encoded, secret[1], secret[0] if is_key else "")
+        return _basic(*secret)
+    if scheme.prefix == "Basic" and ":" in secret:
+        return _basic(*secret.split(":", 1))
+    return _with_prefix(scheme, secret)
+
+
+def _basic(user: str, password: str) -> tuple[str, tuple[str, ...]]:
+    encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
+    # Many APIs take their key as the user's name, with no password or a fixed word.
+    user_is_key = len(password) <= 1 or (looks_random(user) and not looks_random(password))
+    return f"Basic {encoded}", spellings(encoded, password, user if user_is_key else "")
+
+
+def _with_prefix(scheme: Scheme, secret: str) -> tuple[str, tuple[str, ...]]:
     unfit = not HEADER_VALUE.fullmatch(secret) or not TOKEN.fullmatch(scheme.key)
     if scheme.location != "query" and (unfit or (scheme.location == "cookie" and ";" in secret)):
         raise CredentialError(f"The credential for {scheme.name!r}, or its name, has a character that a header cannot")

@@ -1,11 +1,15 @@
 """The errors of httpcore and httpx, as ours."""
 
-from collections.abc import AsyncIterator, Iterator
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
 from types import TracebackType
 
 from adapter._net.messages import Deadline, PreparedRequest
 from adapter._net.redaction import redact
-from adapter.errors import NetworkError
+from adapter.errors import LimitExceeded, NetworkError
+
+UNTRUSTED_CERTIFICATE = "untrusted_certificate"
+"""The `code` of a `NetworkError` that trying again cannot mend."""
 
 _LIBRARIES = frozenset({"httpcore", "httpx", "httpcore2", "httpx2", "h11", "h2", "ssl"})
 _NEVER_SENT = frozenset({"ConnectError", "ProxyError", "UnsupportedProtocol", "LocalProtocolError"})
@@ -17,10 +21,12 @@ class Failures:
     Errors are known by name: both libraries use the same ones, and importing either for this would slow the start.
     """
 
-    __slots__ = ("_deadline", "_request")
+    __slots__ = ("_client_timeouts", "_deadline", "_request")
 
-    def __init__(self, request: PreparedRequest, deadline: Deadline) -> None:
-        self._request, self._deadline = request, deadline
+    def __init__(
+        self, request: PreparedRequest, deadline: Deadline, client_timeouts: Mapping[str, float] | None = None
+    ) -> None:
+        self._request, self._deadline, self._client_timeouts = request, deadline, client_timeouts
 
     def __enter__(self) -> None:
         pass
@@ -29,14 +35,23 @@ class Failures:
         if kind is None or not (issubclass(kind, OSError) or kind.__module__.partition(".")[0] in _LIBRARIES):
             return
         if "Timeout" in kind.__name__:
-            raise self._deadline.error() from None
+            raise self._timeout(kind.__name__.removesuffix("Timeout").lower()) from None
         said = redact(str(error), self._request.secrets) or kind.__name__
         never_sent = kind.__name__ in _NEVER_SENT
         what = f"Cannot reach {self._request.origin}" if never_sent else f"{self._request} got no whole reply"
+        failure = NetworkError(f"{what}: {said[:300]}", maybe_sent=not never_sent)
+        if _is_about_a_certificate(error):
+            failure.code = UNTRUSTED_CERTIFICATE
         # The library's error may quote the request, secrets and all.
-        raise NetworkError(f"{what}: {said[:300]}", maybe_sent=not never_sent) from (
-            None if self._request.secrets else error
-        )
+        raise failure from (None if self._request.secrets else error)
+
+    def _timeout(self, phase: str) -> LimitExceeded:
+        seconds = (self._client_timeouts or {}).get(phase)
+        if seconds is None or self._deadline.ends <= time.monotonic():
+            return self._deadline.error()
+        error = LimitExceeded("", "timeout", seconds)
+        error.args = (f"No reply came in time from {self._deadline.what} (your client's {phase} timeout is {seconds})",)
+        return error
 
     def next(self, pieces: Iterator[bytes]) -> bytes | None:
         with self:
@@ -45,3 +60,11 @@ class Failures:
     async def anext(self, pieces: AsyncIterator[bytes]) -> bytes | None:
         with self:
             return await anext(pieces, None)
+
+
+def _is_about_a_certificate(error: BaseException | None) -> bool:
+    while error is not None:
+        if type(error).__name__ == "SSLCertVerificationError":
+            return True
+        error = error.__cause__ or error.__context__
+    return False

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from adapter._flow import Step
 from adapter._net.addresses import AddressPolicy
 from adapter._net.content import Content, StreamedBody
+from adapter._net.cookies import CookieJar
 from adapter._net.urls import Origin
 from adapter.errors import LimitExceeded, NetworkError
 
@@ -26,6 +27,8 @@ _EXPECT_A_BODY = frozenset({"POST", "PUT", "PATCH", "QUERY"})
 
 @dataclass(slots=True, repr=False)
 class PreparedRequest:
+    """A request that is ready to send."""
+
     method: str
     origin: Origin
     target: str
@@ -38,6 +41,10 @@ class PreparedRequest:
     """The `name=value` pairs of the target that hold one."""
     withheld: frozenset[str] | None = frozenset()
     """Which default headers of the user's own client must stay behind. None is all of them."""
+    cookie_jar: CookieJar | None = None
+    """The user's own, where the plugin keeps cookies."""
+    stored_cookies: str = ""
+    """What the jar holds for this URL. It is looked up anew for each redirect."""
 
     def __str__(self) -> str:
         return f"{self.method} {self.origin}"
@@ -45,16 +52,18 @@ class PreparedRequest:
     def wire_headers(self, defaults: Iterable[tuple[str, str]] = ()) -> Headers:
         """Every header, once."""
         pairs = [("Host", self.origin.authority), *_BASE_HEADERS, *defaults, *self.headers]
+        if self.stored_cookies:
+            pairs.append(("Cookie", self.stored_cookies))
         # Only what can be unpacked a bounded piece at a time.
         pairs.append(("Accept-Encoding", "gzip, deflate"))
         if self.body is not None or self.method in _EXPECT_A_BODY:
             pairs.append(("Content-Length", str(len(self.body or b""))))
         merged: dict[str, tuple[str, str]] = {}
-        for pair in pairs:
-            key = pair[0].lower()
-            merged[key] = (
-                (pair[0], _both_cookies(merged[key][1], pair[1])) if key == "cookie" and key in merged else pair
-            )
+        for name, value in pairs:
+            key = name.lower()
+            if key == "cookie" and key in merged:
+                value = _both_cookies(merged[key][1], value)
+            merged[key] = name, value
         return list(merged.values())
 
     def to_httpx(self, defaults: Iterable[tuple[str, str]] = (), library: Any = None) -> httpx.Request:
@@ -100,7 +109,8 @@ def library_of(given: Any) -> Any:
 def _both_cookies(earlier: str, later: str) -> str:
     cookies = [cookie.strip() for cookie in later.split(";")]
     names = {cookie.partition("=")[0] for cookie in cookies}
-    return "; ".join([c.strip() for c in earlier.split(";") if c.strip().partition("=")[0] not in names] + cookies)
+    kept = [cookie.strip() for cookie in earlier.split(";") if cookie.strip().partition("=")[0] not in names]
+    return "; ".join(kept + cookies)
 
 
 @dataclass(slots=True, repr=False)

@@ -6,14 +6,18 @@ import random
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from adapter._flow import Flow, Step, sleep
+from adapter._fork import PerProcess
 from adapter._net.addresses import AddressPolicy, Resolver
+from adapter._net.failures import UNTRUSTED_CERTIFICATE
+from adapter._net.login_pages import is_refusal, is_web_page, leads_to_login
 from adapter._net.messages import Deadline, PreparedRequest, RawResponse, Route, Transport
-from adapter._net.reading import read_body
-from adapter._net.redaction import masked_in_logs, redact
+from adapter._net.reading import in_memory, read_body
+from adapter._net.redaction import header_secrets, masked_in_logs, redact
 from adapter._net.redirects import redirected
 from adapter.errors import AdapterError, BlockedAddress, LimitExceeded, NetworkError
 from adapter.limits import Limits
@@ -38,18 +42,29 @@ class Session:
         client: httpx.Client | None = None,
         async_client: httpx.AsyncClient | None = None,
     ) -> None:
-        self.limits = limits
-        self._verify, self._clients = verify, (client, async_client)
+        self._verify, self._client, self._async_client = verify, client, async_client
+        self._clients = [given for given in (client, async_client) if given is not None]
         self._resolver = Resolver()
-        self._starting = threading.Lock()
+        self._starting = PerProcess(threading.Lock)
         self._transport: Transport | None = None
+        self.limits = limits
+        if self._clients:
+            from adapter._net.user_client import limits_for
+
+            self.limits = limits_for(self._clients, limits)
+
+    @property
+    def has_async_client(self) -> bool:
+        """Whether async calls go through the user's own async client."""
+        return self._async_client is not None
 
     @cached_property
     def client_headers(self) -> frozenset[str]:
         """The headers that the user's own clients add."""
-        clients = [client for client in self._clients if client]
-        names = [name for client in clients for name in client.headers]
-        return frozenset(names + ["authorization" for client in clients if client.auth])
+        names = {name for client in self._clients for name in client.headers}
+        if any(client.auth for client in self._clients):
+            names.add("authorization")
+        return frozenset(names)
 
     def send(
         self,
@@ -59,31 +74,57 @@ class Session:
         *,
         repeatable: bool,
         follow: bool = True,
+        stop_at_login: bool = False,
     ) -> Flow[RawResponse]:
-        """The final reply, with its body unread. Only a `repeatable` request is sent again once it may have arrived."""
-        for hop in range(self.limits.max_redirects + 1):
-            try:
-                incoming = yield from self._with_retries(request, policy, deadline, repeatable)
-            except NetworkError as error:
-                error.maybe_sent |= hop > 0
-                raise
-            if not (follow and 300 < incoming.status < 400):
-                return incoming
-            try:
-                following = redirected(incoming)
-            except BlockedAddress as refusal:
-                yield incoming.close
-                raise BlockedAddress(redact(refusal.address, request.secrets), refusal.reason) from None
-            if following is None:
-                return incoming
-            yield from discard(incoming, deadline)
-            repeatable = repeatable or following.method != request.method
-            request, policy = following, incoming.policy
-        raise LimitExceeded(f"{request} was redirected too often", "max_redirects", self.limits.max_redirects)
+        """The final reply, with its body unread.
+
+        Args:
+            request: What to send.
+            policy: Where it, and its redirects, may go.
+            deadline: For all of it, retries included.
+            repeatable: Whether it may be sent again once it may have arrived.
+            follow: Whether to follow redirects.
+            stop_at_login: Whether to return the redirect itself where it leads to a login page.
+        """
+        response = yield from self._with_retries(request, policy, deadline, repeatable)
+        if not (follow and 300 < response.status < 400):
+            return response
+        try:
+            final = yield from self._follow(response, deadline, repeatable, stop_at_login)
+        except NetworkError as error:
+            error.maybe_sent = True
+            raise
+        if not (stop_at_login and is_web_page(request, final)):
+            return final
+        page = yield from read_body(final, deadline, self.limits.max_response_bytes)
+        if is_refusal(request, response.status, page):
+            return in_memory(response, b"")
+        return in_memory(final, page)
 
     def close(self) -> None:
+        """Close the idle connections."""
         if self._transport is not None:
             self._transport.close()
+
+    def _follow(
+        self, response: RawResponse, deadline: Deadline, repeatable: bool, stop_at_login: bool
+    ) -> Flow[RawResponse]:
+        first, hops = response.request, 0
+        while True:
+            request = response.request
+            try:
+                following = redirected(response)
+            except BlockedAddress as refusal:
+                yield response.close
+                raise BlockedAddress(redact(refusal.address, request.secrets), refusal.reason) from None
+            if following is None or (stop_at_login and leads_to_login(first, following)):
+                return response
+            yield from discard(response, deadline)
+            hops += 1
+            if hops > self.limits.max_redirects:
+                raise LimitExceeded(f"{request} was redirected too often", "max_redirects", self.limits.max_redirects)
+            repeatable = repeatable or following.method != request.method
+            response = yield from self._with_retries(following, response.policy, deadline, repeatable)
 
     def _with_retries(
         self, request: PreparedRequest, policy: AddressPolicy, deadline: Deadline, repeatable: bool
@@ -91,25 +132,43 @@ class Session:
         addresses = yield from self._resolver.resolve(request.origin)
         policy.check(request.origin, addresses)
         route = Route(addresses, policy, deadline)
-        for attempt in range(self.limits.max_retries + 1):
-            is_last = attempt == self.limits.max_retries
+        attempt = 0
+        while True:
             try:
-                incoming: RawResponse = yield Step(self._open, self._aopen, (request, route))
+                response = yield from self._attempt(request, route)
             except NetworkError as error:
-                pause = _backoff(attempt)
-                hopeless = (error.maybe_sent and not repeatable) or not addresses or "CERTIFICATE" in str(error)
-                if is_last or hopeless or time.monotonic() + pause >= deadline.ends:
+                may_repeat = repeatable or not error.maybe_sent
+                pause = self._pause(attempt, deadline)
+                if pause is None or not may_repeat or not addresses or error.code == UNTRUSTED_CERTIFICATE:
                     raise
             else:
-                incoming.policy = policy.after(addresses)
-                if is_last or not repeatable or incoming.status not in _TRY_AGAIN:
-                    break
-                pause = max(_asked_pause(incoming), _backoff(attempt))
-                if time.monotonic() + pause >= deadline.ends:
-                    break
-                yield from discard(incoming, deadline)
+                if not repeatable or response.status not in _TRY_AGAIN:
+                    return response
+                pause = self._pause(attempt, deadline, _asked_pause(response))
+                if pause is None:
+                    return response
+                yield from discard(response, deadline)
             yield sleep(pause)
-        return incoming
+            attempt += 1
+
+    def _pause(self, attempt: int, deadline: Deadline, asked: float = 0) -> float | None:
+        """The seconds to wait before the next attempt, or None if there is to be none."""
+        pause = max(asked, _backoff(attempt))
+        if attempt >= self.limits.max_retries or time.monotonic() + pause >= deadline.ends:
+            return None
+        return pause
+
+    def _attempt(self, request: PreparedRequest, route: Route) -> Flow[RawResponse]:
+        jar = request.cookie_jar
+        if jar is not None:
+            request = replace(request, stored_cookies=jar.header_for(request.origin, request.target))
+            request.secrets += header_secrets([("Cookie", request.stored_cookies)])
+        response: RawResponse = yield Step(self._open, self._aopen, (request, route))
+        response.policy = route.policy.after(route.addresses)
+        if jar is not None:
+            jar.keep(request.origin, request.target, response.raw_headers)
+            request.secrets += header_secrets([("Cookie", jar.header_for(request.origin, request.target))])
+        return response
 
     def _open(self, request: PreparedRequest, route: Route) -> RawResponse:
         with masked_in_logs(request.secrets):
@@ -121,11 +180,11 @@ class Session:
 
     def _start(self) -> Transport:
         """Reading a file needs no HTTP library, so none is loaded before the first request."""
-        with self._starting:
-            if self._transport is None and any(self._clients):
+        with self._starting.get():
+            if self._transport is None and self._clients:
                 from adapter._net.user_client import UserClient
 
-                self._transport = UserClient(*self._clients, self._verify)
+                self._transport = UserClient(self._client, self._async_client, self._verify, self.limits.timeout)
             elif self._transport is None:
                 from adapter._net.pool import Pool
 
@@ -133,20 +192,20 @@ class Session:
             return self._transport
 
 
-def discard(incoming: RawResponse, deadline: Deadline) -> Flow[None]:
+def discard(response: RawResponse, deadline: Deadline) -> Flow[None]:
     """Be done with a reply. Reading a short one to its end lets its connection be used again."""
     with suppress(AdapterError):
-        yield from read_body(incoming, deadline, _WORTH_READING)
+        yield from read_body(response, deadline, _WORTH_READING)
 
 
 def _backoff(attempt: int) -> float:
     return _FIRST_PAUSE * 2.0 ** min(attempt, 6) * random.uniform(0.75, 1.25)
 
 
-def _asked_pause(incoming: RawResponse) -> float:
+def _asked_pause(response: RawResponse) -> float:
     from email.utils import parsedate_to_datetime
 
-    asked = incoming.headers.get("retry-after", "")
+    asked = response.headers.get("retry-after", "")
     with suppress(ValueError):
         return max(0.0, float(asked))
     with suppress(ValueError, OverflowError):
