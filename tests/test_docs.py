@@ -1,37 +1,21 @@
-"""The manual's examples run, its links lead somewhere, and its reference names every public name."""
+"""The manual's examples run, its links lead somewhere, and its generated pages are current."""
 
 import ast
 import asyncio
 import inspect
 import re
+import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import adapter
-from tests.scripted import ScriptedServer
+from tests.manual import ROOT, blocks, run_examples
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run -->\n+)?^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))]
-
-
-def blocks(page):
-    text = page.read_text("utf-8")
-    return [("\n" * text.count("\n", 0, found.start(2)) + found[2], not found[1]) for found in BLOCK.finditer(text)]
-
-
-def run_examples(page, sample_url):
-    namespace = {"__name__": "__main__"}
-    with ScriptedServer(default="Done.") as model:
-        for source, runs in blocks(page):
-            source = source.replace("http://127.0.0.1:5003", sample_url).replace(
-                "http://127.0.0.1:8080/v1", model.base_url
-            )
-            code = compile(source, page, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-            if runs and inspect.iscoroutine(result := eval(code, namespace)):
-                asyncio.run(result)
+WITH_EXAMPLES = [page for page in PAGES if blocks(page)]
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +52,24 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_reference_and_the_package_have_the_same_public_names():
-    reference = (ROOT / "docs/reference.md").read_text("utf-8")
-    assert [name for name in adapter.__all__ if not re.search(rf"`{name}\b", reference)] == []
-    assert all(getattr(adapter, name) is not None for name in adapter.__all__)
+@pytest.mark.slow
+def test_the_generated_pages_are_up_to_date():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
+    stale = [name for name, text in pages.items() if (ROOT / "docs" / name).read_text("utf-8") != text]
+    assert stale == [], "run python docs/generate.py"
+
+
+@pytest.mark.slow
+def test_the_examples_pass_mypy(tmp_path):
+    for page in WITH_EXAMPLES:
+        lines = []
+        for source, runs in blocks(page):
+            if runs:
+                lines += source.splitlines()[len(lines) :]
+        (tmp_path / f"{page.stem}_page.py").write_text("
+".join(lines), "utf-8")
+    # A page is a series of short scripts: they reuse names, await at the top, and leave out annotations.
+    relaxed = ["--disable-error-code", "top-level-await", "--allow-redefinition", "--check-untyped-defs"]
+    command = [sys.executable, "-m", "mypy", "--config-file", "", "--cache-dir", tmp_path / "cache", *relaxed]
+    checked = subprocess.run([*command, *tmp_path.glob("*.py")], cwd=ROOT, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
