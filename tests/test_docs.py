@@ -66,8 +66,7 @@ def test_the_examples_pass_mypy(tmp_path):
         for source, runs in blocks(page):
             if runs:
                 lines += source.splitlines()[len(lines) :]
-        (tmp_path / f"{page.stem}_page.py").write_text("
-".join(lines), "utf-8")
+        (tmp_path / f"{page.stem}_page.py").write_text("\n".join(lines), "utf-8")
     # A page is a series of short scripts: they reuse names, await at the top, and leave out annotations.
     relaxed = ["--disable-error-code", "top-level-await", "--allow-redefinition", "--check-untyped-defs"]
     command = [sys.executable, "-m", "mypy", "--config-file", "", "--cache-dir", tmp_path / "cache", *relaxed]

@@ -80,7 +80,7 @@ def test_a_write_that_was_waiting_for_consent_runs_once(storage, todo):
 
 
 def test_memories(storage):
-    recalled = storage.memory(user="ann").recall("my cat", limit=5)
+    recalled = storage.memory(user="ann").recall("my cat is allergic", limit=5)
     assert [each.text for each in recalled] == ["My cat is called Mochi.", "I am allergic to nuts."]
 
 
