@@ -17,9 +17,8 @@ from adapter._importing.plugin import Plugin
 from adapter._spec.model import Parameter
 from adapter._spec.problems import Problem
 from adapter._tools.arguments import OMIT
-from adapter._tools.consent import ToolCall
 from adapter._tools.http_tool import HttpTool
-from adapter._tools.tool import Tool
+from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.toolset import Toolset
 from adapter._wire.bodies import Upload
 from adapter._wire.replies import Response

@@ -43,9 +43,15 @@ class AdapterError(Exception):
 
 
 class PluginImportError(AdapterError):
-    """`source` holds no usable manifest, description, overlay or config. `cause` says why, and `line` where."""
+    """There is no usable manifest, description, overlay or config file."""
 
     code = "import_failed"
+    source: str
+    """The address or path, without any secret."""
+    cause: str
+    """Why it cannot be imported."""
+    line: int | None
+    """The line of the fault, where that is known."""
 
     def __init__(self, source: str, cause: str, *, line: int | None = None, code: str | None = None) -> None:
         place = f"{source}, line {line}" if line else source
@@ -55,9 +61,13 @@ class PluginImportError(AdapterError):
 
 
 class ArgumentError(AdapterError):
-    """The arguments do not fit the tool. `faults` lists every reason, and nothing was sent."""
+    """The arguments do not fit the tool, so nothing was sent."""
 
     code = "invalid_arguments"
+    tool: str
+    """The name of the tool or method that was called."""
+    faults: list[str]
+    """Each thing that is wrong."""
 
     def __init__(self, tool: str, faults: Iterable[str]) -> None:
         self.tool, self.faults = tool, list(faults)
@@ -84,9 +94,15 @@ class CredentialError(AdapterError):
 
 
 class APIError(AdapterError):
-    """The server answered with an error status. `body` is the decoded reply."""
+    """The server answered with an error status."""
 
     code = "api_status"
+    status: int
+    """The HTTP status."""
+    body: Any
+    """The decoded reply, with secrets masked."""
+    headers: Mapping[str, str]
+    """The reply's headers."""
 
     def __init__(self, request: str, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
         shown = "" if body is None else f": {body!r}"
@@ -95,9 +111,11 @@ class APIError(AdapterError):
 
 
 class NetworkError(AdapterError):
-    """No whole reply came. `maybe_sent` is false only where the request cannot have arrived."""
+    """No whole reply came."""
 
     code = "network"
+    maybe_sent: bool
+    """False only where the request cannot have arrived."""
 
     def __init__(self, message: str, *, maybe_sent: bool = True) -> None:
         super().__init__(message)
@@ -111,9 +129,13 @@ class PagingError(AdapterError):
 
 
 class LimitExceeded(AdapterError):
-    """Something went past the `Limits` field that `setting` names."""
+    """Something went past one of the `Limits`. Raise that limit, or ask for less."""
 
     code = "limit_exceeded"
+    setting: str
+    """The name of the field of `Limits`."""
+    limit: float
+    """Its value."""
 
     def __init__(self, what: str, setting: str, limit: float) -> None:
         super().__init__(f"{what} (Limits.{setting} is {limit:,})")
@@ -124,6 +146,10 @@ class BlockedAddress(AdapterError):
     """A description or a reply pointed at an address or a file that it may not reach."""
 
     code = "blocked_address"
+    address: str
+    """The address or path that was refused."""
+    reason: str
+    """Why it was refused."""
 
     def __init__(self, address: str, reason: str) -> None:
         super().__init__(f"Refused to reach {address}: {reason}")
@@ -131,9 +157,13 @@ class BlockedAddress(AdapterError):
 
 
 class ConsentRequired(AdapterError):
-    """A model or the planner chose a write, and nobody approved it, so it did not run. `call` is its `ToolCall`."""
+    """A model or the planner chose a write, and nobody approved it, so it did not run."""
 
     code = "consent_required"
+    call: Any
+    """The `ToolCall` that needs consent."""
+    declined: bool
+    """True if `approve` was asked and said no."""
 
     def __init__(self, call: Any, *, declined: bool = False) -> None:
         why = "was declined" if declined else "needs consent: pass approve=, a function that returns True to allow it"
@@ -151,6 +181,8 @@ class ModelError(AdapterError):
     """The chat or embedding model could not be had, or gave no usable answer."""
 
     code = "model"
+    status: int | None
+    """The HTTP status, if the endpoint answered with one."""
 
     def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)

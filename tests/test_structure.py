@@ -74,7 +74,7 @@ def test_every_imported_package_is_declared():
 
 @pytest.mark.parametrize(
     ("intrusion", "allowed"),
-    [(r"\bgc\.disable\(", ["collector.py"]), (r"\.__class__ = ", []), (r"_getframe|currentframe|inspect\.stack", [])],
+    [(r"\bgc\.disable\(", ["_collector.py"]), (r"\.__class__ = ", []), (r"_getframe|currentframe|inspect\.stack", [])],
 )
 def test_the_host_process_is_left_alone(intrusion, allowed):
     assert [path.name for path, source in SOURCES.items() if re.search(intrusion, source)] == allowed

@@ -13,6 +13,7 @@ from adapter._importing.discovery import Found
 from adapter._importing.documents import login_header, shown
 from adapter._importing.overlays import OverlaySource
 from adapter._importing.plugin import Plugin
+from adapter._net.cookies import CookieJar
 from adapter._net.messages import Headers
 from adapter._net.session import Session
 from adapter._net.urls import Origin, public_form, split_url
@@ -45,6 +46,7 @@ class Options(TypedDict, total=False):
     consequential: Consequential
     overlays: Iterable[OverlaySource]
     headers: Mapping[str, str] | None
+    cookies: bool
     limits: Limits | None
     verify: bool | ssl.SSLContext
     client: httpx.Client | None
@@ -64,7 +66,10 @@ def api_client_for(
     if home is None and headers:  # A file has no origin, so its headers can only be meant for its server.
         home = named_origin(base_url or found.apis[0].server, "with headers, the description's server")
     scheme = found.manifest.scheme if found.manifest else None
-    return ApiClient(session, policy, tuple(found.apis), scheme, credentials, base_url, home, tuple(headers))
+    cookies = CookieJar() if options.get("cookies") else None
+    return ApiClient(
+        session, policy, tuple(found.apis), scheme, credentials, base_url, home, tuple(headers), cookies=cookies
+    )
 
 
 def _base_url(found: Found, options: Options) -> str | None:

@@ -93,6 +93,9 @@ class OAuthClient(_Table):
     token_url: str | None = None
     authorization_url: str | None = None
     client_auth: Literal["basic", "body"] | None = None
+    issuer: str | None = None
+    token_params: dict[str, Texts] | None = None
+    authorization_params: dict[str, Texts] | None = None
 
 
 class BasicLogin(_Table):
@@ -172,6 +175,7 @@ class PluginTable(_Table):
     credentials: Annotated[dict[str, Credential], BeforeValidator(_by_scheme)] = {}
     anonymous: bool = False
     headers: Annotated[dict[str, Text], AfterValidator(_without_secrets)] = {}
+    cookies: bool = False
     include: Texts = ["*"]
     exclude: Texts = []
     consequential: Annotated[dict[str, bool], PlainValidator(_consequential)] = {}

@@ -55,7 +55,9 @@ def _import_all(path: str | os.PathLike[str], options: Options) -> Flow[list[Plu
 def options_in(config: Config, key: str, overrides: Options) -> Options:
     """The import options of one plugin in the file, with its variables read."""
     table, place = config.plugins[key], ("plugins", key)
-    options = Options(name=table.name or key, limits=table.limits, verify=_verification(config, key))
+    options = Options(
+        name=table.name or key, limits=table.limits, cookies=table.cookies, verify=_verification(config, key)
+    )
     if table.base_url is not None:
         options["base_url"] = config.value(table.base_url, *place, "base_url")
     if "credentials" not in overrides:

@@ -8,7 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from adapter._collector import paused_collector
 from adapter._flow import Flow, blocking
+from adapter._net import query
 from adapter._net.addresses import AddressPolicy
 from adapter._net.messages import Deadline, Headers, PreparedRequest
 from adapter._net.reading import read_body
@@ -19,6 +21,7 @@ from adapter._spec.parsing import Parsed, parse
 from adapter.errors import BlockedAddress, LimitExceeded, NetworkError, PluginImportError
 
 _ACCEPT = "application/json, application/yaml;q=0.9, */*;q=0.8"
+_LARGE_BYTES = 2**20
 AT_HAND = "file:description"
 """The place of a description that was given as a value."""
 _STATUS_HINTS = {401: ": does it need headers=?", 403: ": does it need headers=?"}
@@ -77,10 +80,14 @@ class Documents:
         self._room -= len(download.content)
         if self._room < 0:
             raise self._too_large(source)
-        parsed = yield blocking(parse, download.content, source, self._limits)
+        parsed = yield blocking(self._parse, download.content, source)
         if (kept := originals.get()) is not None:
             kept.append((source, download.content, parsed.value))
         return Fetched(parsed, download.url, download.policy)
+
+    def _parse(self, content: bytes, source: str) -> Parsed:
+        with paused_collector(is_large=len(content) > _LARGE_BYTES):
+            return parse(content, source, self._limits)
 
     def _request(self, url: str, policy: AddressPolicy) -> Flow[Download]:
         origin, target = split_url(url)
@@ -91,9 +98,7 @@ class Documents:
         )
         request.withheld = frozenset() if at_home else None
         # The address of a private description may carry its key.
-        request.secrets += tuple(
-            value for pair in target.partition("?")[2].split("&") if len(value := pair.partition("=")[2]) >= 8
-        )
+        request.secrets += header_secrets(query.values_of(target).items())
         deadline = Deadline.after(self._limits.timeout, shown(url))
         try:
             response = yield from self._session.send(request, policy, deadline, repeatable=True)

@@ -40,6 +40,7 @@ def import_plugin_from_url(
     consequential: Consequential = None,
     overlays: Iterable[OverlaySource] = (),
     headers: Mapping[str, str] | None = None,
+    cookies: bool = False,
     limits: Limits | None = None,
     verify: bool | ssl.SSLContext = True,
     client: httpx.Client | None = None,
@@ -57,6 +58,7 @@ def import_plugin_from_url(
         consequential: Overrides which tools need consent: `{glob: bool}`, a predicate, globs that do, or a bool.
         overlays: OpenAPI Overlays, as paths or dicts, that change the description before it is read.
         headers: Sent to `url`'s origin, and to no other.
+        cookies: Keep the cookies that the API sets and send them back. Each `with_credentials` view has its own.
         limits: Bounds on sizes, counts and time.
         verify: An `ssl.SSLContext` for a private authority or a client certificate.
         client: Sends the requests in place of our own pool. `async_client` does so for the async twins.

@@ -16,6 +16,7 @@ from adapter._net.messages import Deadline
 from adapter._spec.api import Api
 from adapter._spec.model import Scheme
 from adapter._spec.problems import Problem
+from adapter._spec.security import AUTHORIZATION
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
@@ -58,7 +59,19 @@ class _NoSuchFunction(UnknownTool, AttributeError):
 
 
 class Plugin:
-    """What an import returns. Use it in `with` or `async with`, or `close` it, to release its connections."""
+    """A named set of tools, as an import returns it.
+
+    Use it in `with` or `async with`, or `close` it, to release its connections.
+    """
+
+    name: str
+    """The name in the manifest or description, unless the import gave another."""
+    description: str
+    """What the plugin is for, as its author tells it to a model."""
+    tools: Toolset
+    """One tool for each operation or function."""
+    manifest: Manifest | CopilotManifest | None
+    """The manifest, if the plugin was imported through one."""
 
     def __init__(
         self,
@@ -92,13 +105,15 @@ class Plugin:
         """
         from adapter._tools.function_tool import FunctionTool, functions_in
 
-        named = functions_in(name, functions)
-        tools = [(given if isinstance(given, Tool) else FunctionTool(given)).renamed(key) for key, given in named]
-        named_tools = Toolset(tool._replace(plugin_name=name, plugin_description=description) for tool in tools)
-        return cls(name, description, named_tools, problems=list(problems))
+        tools = []
+        for key, given in functions_in(name, functions):
+            tool = given if isinstance(given, Tool) else FunctionTool(given)
+            tools.append(tool.renamed(key)._replace(plugin_name=name, plugin_description=description))
+        return cls(name, description, Toolset(tools), problems=list(problems))
 
     @property
     def functions(self) -> Functions:
+        """The tools as attributes, as in `plugin.functions.getTodos()`."""
         return Functions(self.tools)
 
     @property
@@ -113,7 +128,7 @@ class Plugin:
 
     @property
     def security_schemes(self) -> dict[str, Scheme]:
-        """What `credentials` may name."""
+        """The security schemes by name. These are the names that `credentials` takes."""
         return self._api_client.credential_store.schemes if self._api_client else {}
 
     def with_credentials(self, credentials: Credentials = None, **by_scheme: Any) -> Self:
@@ -141,14 +156,16 @@ class Plugin:
         return drive(self._start_login(client, redirect_uri, scheme))
 
     async def astart_login(self, client: OAuth, redirect_uri: str, *, scheme: str | None = None) -> Login:
+        """The async twin of `start_login`."""
         return await adrive(self._start_login(client, redirect_uri, scheme))
 
     def finish_login(self, client: OAuth, login: Login, callback_url: str) -> Token:
         """Exchange the code in the URL to which the user came back. Raises `CredentialError` if its state is wrong."""
-        return drive(client.finish_login(self._issuer(login.scheme), login, callback_url))
+        return drive(client._finish_login(self._issuer(login.scheme), login, callback_url))
 
     async def afinish_login(self, client: OAuth, login: Login, callback_url: str) -> Token:
-        return await adrive(client.finish_login(self._issuer(login.scheme), login, callback_url))
+        """The async twin of `finish_login`."""
+        return await adrive(client._finish_login(self._issuer(login.scheme), login, callback_url))
 
     def close(self) -> None:
         """Close the idle connections. Closing a view does nothing, and a client that you passed stays open."""
@@ -156,6 +173,7 @@ class Plugin:
             self._api_client.session.close()
 
     async def aclose(self) -> None:
+        """The async twin of `close`."""
         import asyncio
 
         self.close()
@@ -184,20 +202,30 @@ class Plugin:
 
     def _start_login(self, client: OAuth, redirect_uri: str, name: str | None) -> Flow[Login]:
         issuer = self._issuer(name)
-        needs = (
-            needed for tool in self.tools if isinstance(tool, HttpTool) for needed in tool._operation.security or ()
-        )
-        scopes = {scope for needed in needs for scope in needed.get(issuer.scheme.name, ())}
-        return client.start_login(issuer, redirect_uri, tuple(scopes))
+        scopes: set[str] = set()
+        for tool in self.tools:
+            if isinstance(tool, HttpTool):
+                for requirement in tool._operation.security or ():
+                    scopes.update(requirement.get(issuer.scheme.name, ()))
+        return client._start_login(issuer, redirect_uri, tuple(scopes))
 
     def _issuer(self, name: str | None) -> Issuer:
-        schemes = self.security_schemes
-        with_login = [key for key, scheme in schemes.items() if scheme.authorization_url or scheme.discovery_url]
-        if name is None:
-            name = "manifest" if "manifest" in with_login else next(iter(with_login or schemes), None)
-        if self._api_client is None or name not in schemes:
-            raise CredentialError(
-                f"{self.name} has no security scheme {name or 'to log in with'}{did_you_mean(name or '', schemes)}"
-            )
-        server = self._api_client.base_url or self._apis[0].server
-        return self._api_client.issuer(schemes[name], server, Deadline.after(self._api_client.session.limits.timeout))
+        api_client, schemes = self._api_client, self.security_schemes
+        if api_client is None:
+            raise CredentialError(f"{self.name} is made of functions, which have no login")
+        name = name or _login_scheme(schemes)
+        if name not in schemes and name != AUTHORIZATION:
+            raise CredentialError(f"{self.name} has no security scheme {name}{did_you_mean(name, schemes)}")
+        server = api_client.base_url or self._apis[0].server
+        deadline = Deadline.after(api_client.session.limits.timeout)
+        return api_client.issuer(api_client.credential_store.scheme(name), server, deadline)
+
+
+def _login_scheme(schemes: Mapping[str, Scheme]) -> str:
+    """The scheme to log in with. Where none has a login page, the user's client must name one."""
+    with_login = [name for name, scheme in schemes.items() if scheme.authorization_url or scheme.discovery_url]
+    if "manifest" in with_login:
+        return "manifest"
+    if len(schemes) == 1:
+        return next(iter(schemes))
+    return next(iter(with_login), AUTHORIZATION)
