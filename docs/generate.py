@@ -125,7 +125,7 @@ def reference() -> Iterator[str]:
     yield "# Reference"
     yield (
         "This page lists every public name. They are imported from `adapter`, unless a heading names another module.\n"
-        "What is not listed here is private, and may change in any release. The [commands](commands.md) have a page too."
+        "Anything else is private, and may change in any release. The [commands](commands.md) have a page too."
     )
     for heading, definitions in public_definitions().items():
         yield f"## {heading}"

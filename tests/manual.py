@@ -10,6 +10,8 @@ from tests.scripted import ScriptedServer
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(r"(<!-- not run -->\n+)?^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_FILE = re.compile(r"^```(?:toml|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_SERVER = re.compile(r"http://127\.0\.0\.1:(5003|3000)")
 
 
 def blocks(page):
@@ -18,11 +20,22 @@ def blocks(page):
     return [("\n" * text.count("\n", 0, found.start(2)) + found[2], not found[1]) for found in _BLOCK.finditer(text)]
 
 
-def run_examples(page, sample_url):
+def save_files(page, server_url):
+    """Write each file that the page tells its reader to save."""
+    text = _SERVER.sub(server_url, page.read_text("utf-8"))
+    blocks_at = {found.start(): found[1] for found in _FILE.finditer(text)}
+    for told in re.finditer(r"Save (this|it|that) as\s+`([^`]+)`", text):
+        earlier = [start for start in blocks_at if start < told.start()]
+        later = [start for start in blocks_at if start > told.start()]
+        Path(told[2]).write_text(blocks_at[earlier[-1] if told[1] == "that" else later[0]], "utf-8")
+
+
+def run_examples(page, server_url, *model_answers):
     namespace = {"__name__": "__main__"}
-    with ScriptedServer(default="Done.") as model:
+    save_files(page, server_url)
+    with ScriptedServer(*model_answers, default="Done.") as model:
         for source, runs in blocks(page):
-            source = source.replace("http://127.0.0.1:5003", sample_url)
+            source = _SERVER.sub(server_url, source)
             source = source.replace("http://127.0.0.1:8080/v1", model.base_url)
             code = compile(source, page, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
             if runs and inspect.iscoroutine(result := eval(code, namespace)):

@@ -1,20 +1,21 @@
 """The manual's examples run, its links lead somewhere, and its generated pages are current."""
 
-import ast
-import asyncio
-import inspect
 import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
+import httpx
 import pytest
+from click.testing import CliRunner
 
-import adapter
+from adapter._cli import main
+from tests.gitea import LOGIN, running_gitea
 from tests.manual import ROOT, blocks, run_examples
+from tests.scripted import calls
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 WITH_EXAMPLES = [page for page in PAGES if blocks(page)]
 
 
@@ -24,9 +25,24 @@ def as_a_reader(tmp_path, monkeypatch):
     monkeypatch.setattr("builtins.input", lambda prompt="": "y")
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES[1:], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in WITH_EXAMPLES[1:] if page != TUTORIAL], ids=lambda page: page.name)
 def test_the_examples_run(page, sample_url):
     run_examples(page, sample_url)
+
+
+@pytest.mark.slow
+def test_the_tutorial_works_on_gitea(tmp_path, monkeypatch):
+    with running_gitea(tmp_path) as origin, httpx.Client(base_url=f"{origin}/api/v1", auth=LOGIN) as api:
+        scopes = ["write:issue", "write:repository", "write:user"]
+        monkeypatch.setenv(
+            "GITEA_TOKEN", api.post("/users/ann/tokens", json={"name": "t", "scopes": scopes}).json()["sha1"]
+        )
+        run_examples(TUTORIAL, origin, calls(issueListIssues={}), calls(issueEditIssue={"index": 1, "state": "closed"}))
+        assert [issue["title"] for issue in api.get("/repos/ann/playground/issues").json()] == ["Add a dark theme"]
+        typed = re.findall(r"^adapter ((?:tools|call) .*)", TUTORIAL.read_text("utf-8"), re.MULTILINE)
+        for line in [*typed, "call gitea.toml issueListIssues"]:
+            result = CliRunner().invoke(main, line.replace("http://127.0.0.1:3000", origin))
+            assert result.exit_code == 0, result.output
 
 
 @pytest.mark.model
