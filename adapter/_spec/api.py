@@ -5,21 +5,26 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from adapter._spec.bodies import body_from_parameters, read_body
+from adapter._spec.bodies import read_body
+from adapter._spec.content.media_types import schema_node
+from adapter._spec.content.swagger import body_from_parameters
 from adapter._spec.document import Document, Json, NodeKey, content_of, is_true, list_of, object_of, text_of
+from adapter._spec.methods import TOKEN as TOKEN
+from adapter._spec.methods import operations_in
 from adapter._spec.model import Body, Inputs, Parameter, Requirement, Scheme, is_json
-from adapter._spec.names import unique
-from adapter._spec.parameters import match_path, name_of, read_parameter
-from adapter._spec.parsing import paused_collector
+from adapter._spec.parameters import name_of, named_apart, parameter_list, read_parameter
+from adapter._spec.paths import match_path
 from adapter._spec.pointers import to_pointer
 from adapter._spec.problems import Problem
 from adapter._spec.schemas import Schemas
 from adapter._spec.security import AS_PARAMETER, AUTHORIZATION, read_requirements, read_schemes
 from adapter._spec.servers import choose_server
 
-TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-"""What HTTP allows as a method, or as the name of a header or cookie."""
-_METHODS = frozenset({"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"})
+# Azure lists under `x-ms-paths` the operations that only their query tells apart.
+_PATH_SECTIONS = ("paths", "x-ms-paths")
+_WORD = r"(?:(?<![A-Za-z])(?i:{0})|(?=[A-Z])(?i:{0}))(?:s|ly)?(?![a-z])"
+_UPDATES = re.compile(_WORD.format("patch|partial|update|edit|modify|rename|change"))
+_UPDATES_IN_PART = re.compile(_WORD.format("patch|partial"))
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"})
 # The standard has us ignore the first two. With the others a model could reframe or reroute a request.
 _MANAGED_HEADERS = frozenset(
@@ -61,26 +66,35 @@ class Api:
 
     def problems(self) -> list[Problem]:
         """Every repair and skip. This reads all that is otherwise read on demand."""
-        with paused_collector():
-            api = Api(self.document, self.address, key=id)  # A repeated fault is reported at each of its places.
-            for operation in api.operations:
-                _ = operation.server, operation.security
-            api.requests.reachable(*(p.schema for op in api.operations for p in op.inputs.parameters))
-            api.replies.reachable(*(op.result_schema for op in api.operations))
-            return self.document.problems()
+        api = Api(self.document, self.address, key=id)  # A repeated fault is reported at each of its places.
+        requests, replies = [], []
+        for operation in api.operations:
+            operation.read_all()
+            requests += [parameter.schema for parameter in operation.inputs.parameters]
+            replies.append(operation.result_schema)
+        api.requests.reachable(*requests)
+        api.replies.reachable(*replies)
+        return self.document.problems()
 
     def declaration(self, entry: Any) -> "Declaration | None":
         """What an entry in a list of parameters is or refers to."""
-        known = self._declarations.get(key := self._key(entry))
+        key = self._key(entry)
+        known = self._declarations.get(key)
         if known is None:
-            node = self.document.follow(entry)
-            found = None if not node else Declaration(self, node) if node is entry else self.declaration(node)
-            known = self._declarations[key] = entry, found
+            known = self._declarations[key] = entry, self._declare(entry)
         return known[1]
 
-    def body(self, node: Json) -> tuple[Body, list[Parameter]] | None:
-        if (key := self._key(node)) not in self._bodies:
-            self._bodies[key] = node, read_body(node, self.requests)
+    def _declare(self, entry: Any) -> "Declaration | None":
+        node = self.document.follow(_unwrapped(entry, self.document))
+        if not node:
+            return None
+        return Declaration(self, node) if node is entry else self.declaration(node)
+
+    def body(self, node: Json, *, partial: bool = False) -> tuple[Body, list[Parameter]] | None:
+        """How a Request Body Object is sent, and its arguments. A `partial` one changes only what it holds."""
+        key = self._key(node), partial
+        if key not in self._bodies:
+            self._bodies[key] = node, read_body(node, self.requests, partial=partial)
         return self._bodies[key][1]
 
     def scheme_behind(self, parameter: Parameter) -> Scheme | None:
@@ -91,27 +105,17 @@ class Api:
         return self._keys.get(("header", key), AS_PARAMETER if key == "authorization" else None)
 
     def _read_operations(self) -> Iterator["Operation"]:
-        document = self.document
-        paths = document.section("paths")
-        for path, entry in paths.items():
-            if path.startswith("x-"):
-                continue
-            item = document.follow(entry)
-            if item is None:
-                document.report(paths, path, "unreadable_path")
-                continue
-            owners = [(item, key) for key in item if key.lower() in _METHODS]
-            if "additionalOperations" in item:
-                additional = object_of(item, "additionalOperations")
-                owners += [(additional, key) for key in additional]
-            for owner, key in owners:
-                node = owner[key]
-                if type(node) is not dict or "$ref" in node:
-                    node = document.follow(node)
-                if node is None or not (owner is item or TOKEN.fullmatch(key)):
-                    document.report(owner, key, "unreadable_operation")
-                else:
-                    yield Operation(self, key, path, item, node)
+        for section in _PATH_SECTIONS:
+            paths = self.document.section(section)
+            for path, entry in paths.items():
+                if path.startswith("x-"):
+                    continue
+                item = self.document.follow(entry)
+                if item is None:
+                    self.document.report(paths, path, "unreadable_path")
+                    continue
+                for method, keys, node in operations_in(item, self.document):
+                    yield Operation(self, method, (section, path, *keys), item, node)
 
 
 class Declaration:
@@ -131,10 +135,10 @@ class Declaration:
 class Operation:
     """One method on one path."""
 
-    def __init__(self, api: Api, key: str, path: str, item: Json, node: Json) -> None:
-        self.api, self.path, self.item, self.node = api, path, item, node
-        self.method = key.upper()
-        self._key = key
+    def __init__(self, api: Api, method: str, keys: tuple[str, ...], item: Json, node: Json) -> None:
+        self.api, self.method, self.item, self.node = api, method, item, node
+        self.path = keys[1]
+        self._keys = keys
         given_id = node.get("operationId")
         self.operation_id = str(given_id) if type(given_id) in (str, int) and given_id != "" else None
         self.summary = text_of(node, "summary")
@@ -144,8 +148,20 @@ class Operation:
 
     @property
     def pointer(self) -> str:
-        within = "" if self._key in self.item else "/additionalOperations"
-        return to_pointer("paths", self.path) + within + to_pointer(self._key)
+        return to_pointer(*self._keys)
+
+    @property
+    def deprecated(self) -> bool:
+        return is_true(self.node.get("deprecated"))
+
+    @property
+    def updates_in_part(self) -> bool:
+        """Whether it changes the fields that it is sent, and leaves the others as they are stored."""
+        if self.method not in ("POST", "PUT"):
+            return self.method == "PATCH"
+        words = _UPDATES if self.method == "POST" else _UPDATES_IN_PART
+        name = self.operation_id or self.path.rpartition("/")[2]
+        return bool(words.search(name) or words.match(self.summary))
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -179,17 +195,30 @@ class Operation:
 
     @cached_property
     def inputs(self) -> Inputs:
-        api = self.api
         declared, body_nodes = self._declared
         parameters = [parameter for parameter in declared if self._is_argument(parameter)]
-        template, parameters = match_path(self.path, parameters, self.item, api.document)
-        node = api.document.follow(self.node.get("requestBody"))
-        if node is None and body_nodes:
-            node = body_from_parameters(body_nodes, self._media_types("consumes"), api.requests)
-        elif node is None and isinstance(self.node.get("requestBody"), dict):
-            node = {"content": {"application/json": {}}}
-        body, fields = (api.body(node) if node else None) or (None, [])
-        return Inputs(template, _named_apart(parameters + fields), body)
+        template, parameters = match_path(self.path, parameters, self.item, self.api.document)
+        node = self._body_node(body_nodes)
+        read = self.api.body(node, partial=self.updates_in_part) if node else None
+        if read is not None:
+            return Inputs(template, named_apart(parameters + read[1]), read[0])
+        if self.method == "PATCH":
+            parameters = [_without_default(parameter) for parameter in parameters]
+        return Inputs(template, named_apart(parameters), None)
+
+    def read_all(self) -> tuple[Any, ...]:
+        """Read the parts that are otherwise read on demand, so that their problems are reported."""
+        return self.server, self.security, self.inputs, self.result_schema
+
+    def _body_node(self, swagger_parameters: list[Json]) -> Json | None:
+        entry = self.node.get("requestBody")
+        if isinstance(entry, dict):
+            node = self.api.document.follow(_unwrapped(entry, self.api.document))
+            if node is not None:
+                return node
+        if swagger_parameters:
+            return body_from_parameters(swagger_parameters, self._media_types("consumes"), self.api.document)
+        return {"content": {"application/json": {}}} if isinstance(entry, dict) else None
 
     @cached_property
     def responses(self) -> dict[str, Json]:
@@ -218,18 +247,20 @@ class Operation:
     @property
     def result_schema(self) -> Json:
         """The schema of a successful reply, from `api.replies`."""
-        return self.api.replies.convert(next(iter(self.result_types.values()), {}).get("schema"))
+        media = next(iter(self.result_types.values()), {})
+        return self.api.replies.convert(schema_node(media, self.api.document))
 
     @cached_property
     def parameter_nodes(self) -> list[Json]:
         """The Parameter Objects that apply: the path's, overridden by the operation's own."""
-        return [node for entry, _ in self._entries() if (node := self.api.document.follow(entry))]
+        document = self.api.document
+        return [node for entry, _ in self._entries() if (node := document.follow(_unwrapped(entry, document)))]
 
     def _entries(self) -> Iterable[tuple[Json, Declaration]]:
         api, document = self.api, self.api.document
         entries = {}
         for owner in (self.item, self.node):
-            for entry in _parameter_list(owner, document):
+            for entry in parameter_list(owner, document):
                 if declaration := api.declaration(entry):
                     entries[declaration.place] = entry, declaration
                 else:
@@ -264,33 +295,28 @@ class Operation:
         return None if scheme and scheme.key != AUTHORIZATION and self.node.get("security") == [] else scheme
 
     def _media_types(self, key: str) -> list[str]:
-        listed = list_of(self.node, key) or list_of(self.api.document.root, key)
-        return [name for name in listed if isinstance(name, str)]
+        # An operation's empty list clears the description's.
+        owner = self.node if isinstance(self.node.get(key), list) else self.api.document.root
+        return [name for name in list_of(owner, key) if isinstance(name, str)]
 
 
-def _parameter_list(owner: Json, document: Document) -> list[Any]:
-    listed = owner.get("parameters") or []
-    if isinstance(listed, list):
-        return listed
-    document.report(owner, "parameters", "not_a_list")
-    if isinstance(listed, dict) and "$ref" not in listed and not name_of(listed):
-        by_name = {name: node for name, node in listed.items() if isinstance(node, dict)}
-        return [document.derive({"name": name} | node, node) for name, node in by_name.items()]
-    return [listed]
+def _unwrapped(reference: Any, document: Document) -> Any:
+    """Beside a reference to a parameter or a body, only what describes it or makes it optional counts."""
+    if not isinstance(reference, dict) or "$ref" not in reference or len(reference) == 1:
+        return reference
+    target = document.follow(document.derive({"$ref": reference["$ref"]}, reference)) or {}
+    if "name" not in target and "content" not in target:
+        return reference
+    kept = {key: value for key, value in reference.items() if key in ("$ref", "description") or key.startswith("x-")}
+    if reference.get("required") is False:
+        kept["required"] = False
+    return document.derive(kept, reference)
 
 
-def _named_apart(parameters: list[Parameter]) -> tuple[Parameter, ...]:
-    if len({parameter.name for parameter in parameters}) == len(parameters):
-        return tuple(parameters)
-    # A name that needed no change has the first claim to it.
-    by_claim = sorted(range(len(parameters)), key=lambda index: parameters[index].name != parameters[index].wire_name)
-    wanted = {parameter.name for parameter in parameters}
-    taken: set[str] = set()
-    for index in by_claim:
-        parameter = parameters[index]
-        if parameter.name in taken:
-            hint = "body" if parameter.location == "field" else parameter.location
-            parameter = parameters[index] = parameter._replace(name=unique(parameter.name, wanted, hint))
-            wanted.add(parameter.name)
-        taken.add(parameter.name)
-    return tuple(parameters)
+def _without_default(parameter: Parameter) -> Parameter:
+    """In an update with no body, the query holds the new values. A default that only picks a version is harmless."""
+    if parameter.location != "query" or parameter.default is None or "version" in parameter.wire_name.lower():
+        return parameter
+    if len(parameter.schema.get("enum", ())) == 1 or "default" not in parameter.schema:
+        return parameter
+    return parameter._replace(default=None, required=True)

@@ -1,170 +1,222 @@
-"""Request bodies of every version as flat arguments, or as one."""
+"""Request bodies as flat arguments, or as one."""
 
-from typing import Any
-
-from adapter._spec.document import Json, is_true, list_of, object_of, text_of
-from adapter._spec.keywords import is_binary, types_of
-from adapter._spec.model import Body, Encoding, Parameter, essence, is_json, is_json_lines, is_text
+from adapter._spec.content.media_types import Offer, best_offer, has_positions, is_usable, read_offer
+from adapter._spec.content.media_types import holds_bytes as holds_bytes
+from adapter._spec.content.xml_outline import xml_outline
+from adapter._spec.document import Document, Json, is_true, list_of, object_of, text_of
+from adapter._spec.keywords import types_of
+from adapter._spec.model import FORM as FORM
+from adapter._spec.model import MULTIPART as MULTIPART
+from adapter._spec.model import OCTET_STREAM, Body, Encoding, Parameter, essence, is_json_lines
 from adapter._spec.names import identifier
-from adapter._spec.parameters import name_of, read_style
-from adapter._spec.schemas import Schemas
+from adapter._spec.parameters import described_as, read_style, with_real_name
+from adapter._spec.schemas import SUBTYPE_PROPERTY, Schemas
 
-FORM = "application/x-www-form-urlencoded"
-MULTIPART = "multipart/form-data"
-_PREFERENCE: tuple[Encoding, ...] = ("json", "form", "multipart", "text", "bytes")
-_RULES = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas")
+_RULES = frozenset(
+    {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas"}
+    | {"minProperties", "maxProperties"}
+)
+_STYLE_KEYS = frozenset({"style", "explode", "allowReserved", "collectionFormat"})
 _BINARY_NOTE = "File content, as base64."
+_FILE_OR_TEXT_NOTE = "To upload a file here, give it as a data: URL."
 
 
-def read_body(node: Json, schemas: Schemas) -> tuple[Body, list[Parameter]] | None:
-    """A Request Body Object's arguments, and how they are sent."""
-    document = schemas.document
-    content = {name: document.follow(media) or {} for name, media in object_of(node, "content").items()}
+def read_body(node: Json, schemas: Schemas, *, partial: bool = False) -> tuple[Body, list[Parameter]] | None:
+    """A Request Body Object's arguments, and how they are sent.
+
+    In a `partial` update no field has a default, which would overwrite what is stored.
+    """
+    content = _content(node, schemas.document)
     if not content:
-        if "schema" not in node:
-            return None
+        return None
+    offers = [read_offer(media_type, media, schemas) for media_type, media in content.items()]
+    offer = best_offer(offers, schemas)
+    body = Body(offer.media_type, offer.encoding, is_true(node.get("required")))
+    if offer.encoding in ("text", "bytes"):
+        body = body._replace(listed_types=tuple(filter(is_usable, content)))
+        return body, [_raw(offer, node, schemas)]
+    if offer.encoding == "multipart" and has_positions(offer.media):
+        return body._replace(positions=_positions(offer, schemas)), [_whole(offer.schema, node, schemas)]
+    if offer.is_merge_patch:
+        return _read_merge_patch(body, offer, offers, node, schemas)
+    body, arguments = _read_object(body, offer, node, schemas, partial)
+    return _with_files(body, arguments, offers, schemas)
+
+
+def _content(node: Json, document: Document) -> dict[str, Json]:
+    content = {name: document.follow(media) or {} for name, media in object_of(node, "content").items()}
+    if not content and "schema" in node:
         document.report(node, "schema", "schema_outside_content")
-        content = {"application/json": node}
-    options = [_option(media_type, media, schemas) for media_type, media in content.items()]
-    media_type, encoding, media, schema = (
-        options[0] if len(options) == 1 else min(options, key=lambda option: _rank(option, schemas))
-    )
-    required = is_true(node.get("required"))
-    described = text_of(node, "description")
-    if encoding in ("text", "bytes"):
-        return Body(media_type, encoding, required), [_raw(media_type, encoding, required, schema, described, schemas)]
-    resolved = schemas.resolve(schema)
-    encodings = object_of(media, "encoding")
+        return {"application/json": node}
+    return content
+
+
+def _read_object(body: Body, offer: Offer, node: Json, schemas: Schemas, partial: bool) -> tuple[Body, list[Parameter]]:
+    resolved = schemas.resolve(offer.schema)
+    if not _is_flat(resolved, schemas):
+        return _read_whole(body, offer, node, schemas)
+    rules = {key: value for key, value in resolved.items() if key in _RULES}
+    demanded = resolved.get("required", ())
     # Most authors who leave out `required` mean the fields that they do mark as required.
-    demanded = set(resolved.get("required", ())) if required or "required" not in node else set()
-    properties = resolved.get("properties", {})
-    fields = [_field(name, child, name in demanded, encoding, encodings, schemas) for name, child in properties.items()]
-    by_name = {field.wire_name: field for field in fields} if encoding != "json" else {}
-    if _is_flat(resolved, schemas):
-        rules = {key: resolved[key] for key in (*_RULES, "minProperties", "maxProperties") if key in resolved}
-        if not demanded and "required" in resolved:
-            rules["required"] = resolved["required"]
-        return Body(media_type, encoding, required, by_name, rules or None), fields
-    for branch in list_of(resolved, "anyOf") + list_of(resolved, "oneOf") if encoding != "json" else ():
-        for name, child in schemas.resolve(branch).get("properties", {}).items():
-            by_name.setdefault(name, _field(name, child, False, encoding, encodings, schemas))
-    if encoding != "json" and "type" not in resolved:
-        schema = resolved | {"type": "object", "properties": properties}
-    return Body(media_type, encoding, required, by_name), [_whole(required, schema, described, schemas)]
+    if demanded and "required" in node and not body.required:
+        rules["required"], demanded = demanded, ()
+    fields = _flat_fields(offer, set(demanded), schemas, partial)
+    by_name = {} if offer.encoding == "json" else {field.wire_name: field for field in fields}
+    return Body(body.media_type, body.encoding, body.required, by_name, rules or None, _extra(resolved)), fields
 
 
-def body_from_parameters(nodes: list[Json], consumes: list[str], schemas: Schemas) -> Json:
-    """Swagger 2's `body` and `formData` parameters as a Request Body Object."""
-    derive = schemas.document.derive
-    whole = [node for node in nodes if text_of(node, "in").lower() == "body"]
-    if len(whole) == 1 and "schema" in whole[0]:
-        media = {"schema": whole[0]["schema"]}
-        return derive(whole[0] | {"content": dict.fromkeys(consumes or ["application/json"], media)}, whole[0])
-    properties = {name_of(node): _schema_of(node, schemas) for node in nodes if name_of(node)}
-    required = [name_of(node) for node in nodes if is_true(node.get("required"))]
-    accepted = {essence(media_type) for media_type in consumes}
-    has_file = any(node.get("type") == "file" for node in nodes)
-    multipart = has_file or (MULTIPART in accepted and FORM not in accepted)
-    media = {
-        "schema": derive({"type": "object", "properties": properties, "required": required}, nodes[0]),
-        "encoding": {name_of(node): {"collectionFormat": node.get("collectionFormat")} for node in nodes},
-    }
-    media_type = "application/json" if whole else MULTIPART if multipart else FORM
-    return {"content": {media_type: media}, "required": bool(required)}
+def _read_whole(body: Body, offer: Offer, node: Json, schemas: Schemas) -> tuple[Body, list[Parameter]]:
+    schema, resolved = offer.schema, schemas.resolve(offer.schema)
+    if offer.encoding != "json":
+        body = body._replace(fields=_form_fields(offer, schemas))
+        if "type" not in resolved:
+            schema = resolved | {"type": "object", "properties": resolved.get("properties", {})}
+    return body, [_whole(schema, node, schemas)]
 
 
-def _schema_of(parameter: Json, schemas: Schemas) -> Json:
-    keys = {key: value for key, value in parameter.items() if key not in ("required", "schema")}
-    return schemas.document.derive(keys | object_of(parameter, "schema"), parameter)
+def _read_merge_patch(
+    body: Body, offer: Offer, offers: list[Offer], node: Json, schemas: Schemas
+) -> tuple[Body, list[Parameter]]:
+    """Where JSON Patch is offered too, a list goes as that and an object as a merge patch."""
+    offer = offer._replace(schema=schemas.as_merge_patch(offer.schema))
+    body, arguments = _read_object(body, offer, node, schemas, partial=True)
+    json_patch = next((other for other in offers if other.is_json_patch), None)
+    if json_patch is None:
+        return body, arguments
+    steps = json_patch.schema
+    if "array" in types_of(schemas.resolve(steps)):
+        takes_list = arguments[0].location == "body" or json_patch is offers[0]
+    else:
+        steps = {"type": "array", "items": {}, "description": "The steps of a JSON Patch (RFC 6902)."}
+        takes_list = arguments[0].location == "body"
+    if not takes_list:
+        return body, arguments
+    body = Body(body.media_type, "json", body.required, list_type=json_patch.media_type)
+    return body, [_whole({"anyOf": [offer.schema, steps]}, node, schemas)]
 
 
-def _option(media_type: str, media: Json, schemas: Schemas) -> tuple[str, Encoding, Json, Json]:
-    """The media type to send, how a body is written in it, its Media Type Object and its schema."""
-    schema = schemas.convert(media.get("schema"))
-    if media_type == "application/json" and "format" not in schema:
-        return media_type, "json", media, schema
-    resolved = schemas.resolve(schema)
-    name = essence(media_type)
-    if not (media_type.isascii() and media_type.isprintable()) or "/" not in name:
-        media_type = name = "*/*"
-    structured = types_of(resolved) not in (["string"], ["string", "null"])
-    if "*" in name:
-        if is_json(name) or (name in ("*/*", "application/*") and not is_binary(resolved) and (structured or schema)):
-            return "application/json", "json", media, schema
-        if not name.startswith("multipart/"):
-            media_type = name = "text/plain" if name.startswith("text/") else "application/octet-stream"
-    if is_json(name) and not is_binary(resolved):
-        return media_type, "json", media, schema
-    if structured and name == FORM:
-        return media_type, "form", media, schema
-    if structured and name.startswith("multipart/") and "array" not in types_of(resolved):
-        return name.replace("*", "form-data"), "multipart", media, schema
-    return media_type, "text" if is_text(name) and not is_binary(resolved) else "bytes", media, schema
+def _with_files(
+    body: Body, arguments: list[Parameter], offers: list[Offer], schemas: Schemas
+) -> tuple[Body, list[Parameter]]:
+    """Django describes a file field by the URL that it returns, and offers multipart beside JSON to fill it."""
+    form = next((offer for offer in offers if offer.encoding == "multipart"), None)
+    if form is None or body.encoding == "multipart":
+        return body, arguments
+    with_files = Body(form.media_type, "multipart", body.required, _form_fields(form, schemas))
+    return body._replace(with_files=with_files), [_text_or_file(argument, schemas) for argument in arguments]
 
 
-def _rank(option: tuple[str, Encoding, Json, Json], schemas: Schemas) -> tuple[bool, bool, int, bool]:
-    media_type, encoding, _, schema = option
-    parts = schemas.resolve(schema).get("properties", {}).values() if encoding == "multipart" else ()
-    carries_file = any(holds_bytes(part, schemas) for part in parts)
-    return not schema, not carries_file, _PREFERENCE.index(encoding), essence(media_type) != "application/json"
+def _text_or_file(field: Parameter, schemas: Schemas) -> Parameter:
+    resolved = schemas.resolve(field.schema)
+    if field.location != "field" or resolved.get("items", resolved).get("format") != "uri":
+        return field
+    return described_as(field, f"{field.description} {_FILE_OR_TEXT_NOTE}".strip())._replace(accepts_file=True)
 
 
 def _is_flat(schema: Json, schemas: Schemas) -> bool:
+    """Whether every property that a value can have by name is among the schema's own."""
     properties = schema.get("properties")
-    if not properties or isinstance(schema.get("additionalProperties"), dict) or "patternProperties" in schema:
+    if not properties or "patternProperties" in schema or schema.get("additionalProperties") == SUBTYPE_PROPERTY:
         return False
     if not set(types_of(schema)) <= {"object", "null"}:
         return False
-    rules = [schema, *schema.get("allOf", ())]
-    branches = [branch for rule in rules for key in ("anyOf", "oneOf") for branch in rule.get(key, ())]
-    branches += [rule[key] for rule in rules for key in ("then", "else") if key in rule]
-    branches += schema.get("dependentSchemas", {}).values()
-    shapes = [schemas.resolve(branch) for branch in branches]
-    return all(
-        shape.get("properties", {}).keys() <= properties.keys() and not shape.keys() & {"anyOf", "oneOf"}
-        for shape in shapes
-    )
+    for branch in _branches(schema):
+        shape = schemas.resolve(branch)
+        if "anyOf" in shape or "oneOf" in shape or not shape.get("properties", {}).keys() <= properties.keys():
+            return False
+    return True
 
 
-def _field(name: str, schema: Json, required: bool, encoding: Encoding, encodings: Json, schemas: Schemas) -> Parameter:
-    resolved = schemas.resolve(schema) if required or "description" not in schema or encoding != "json" else schema
-    default = resolved.get("default") if required else None
-    field = Parameter(
-        identifier(name, "field"),
-        name,
-        "field",
-        required and default is None,
-        schema,
-        resolved.get("description", ""),
-        default,
-    )
-    return field if encoding == "json" else _in_form(field, encoding, object_of(encodings, name), schemas)
+def _branches(schema: Json) -> list[Json]:
+    branches = list(schema.get("dependentSchemas", {}).values())
+    for rule in (schema, *schema.get("allOf", ())):
+        branches += [*rule.get("anyOf", ()), *rule.get("oneOf", ())]
+        branches += [rule[key] for key in ("then", "else") if key in rule]
+    return branches
+
+
+def _extra(schema: Json) -> Json | None:
+    others = schema.get("additionalProperties")
+    if isinstance(others, dict):
+        return others
+    return {} if others else None
+
+
+def _flat_fields(offer: Offer, demanded: set[str], schemas: Schemas, partial: bool) -> list[Parameter]:
+    fields = []
+    for name, schema in schemas.resolve(offer.schema)["properties"].items():
+        field = _field(name, schema, name in demanded, schemas, partial)
+        if offer.encoding != "json":
+            how = object_of(object_of(offer.media, "encoding"), name)
+            field = _in_form(field, offer.encoding, how, schemas)
+        elif offer.is_merge_patch and not field.description:
+            field = field._replace(description=_first_description(schema, schemas))
+        fields.append(field)
+    return fields
+
+
+def _first_description(schema: Json, schemas: Schemas) -> str:
+    """That of the schema itself, in a choice between it and null."""
+    return str(schemas.resolve(schema.get("anyOf", [schema])[0]).get("description", ""))
+
+
+def _field(name: str, schema: Json, required: bool, schemas: Schemas, partial: bool = False) -> Parameter:
+    # A reference is followed only where it has to be, since most are never looked at again.
+    resolved = schemas.resolve(schema) if required or "description" not in schema else schema
+    default = resolved.get("default")
+    if default is not None:
+        if partial:
+            schema = {key: value for key, value in resolved.items() if key != "default"}
+        if partial or not required:
+            default = None
+        required = False
+    description = resolved.get("description", "")
+    return with_real_name(Parameter(identifier(name, "field"), name, "field", required, schema, description, default))
+
+
+def _form_fields(offer: Offer, schemas: Schemas) -> dict[str, Parameter]:
+    """How each property of a form is written, whichever of its choices has it."""
+    resolved = schemas.resolve(offer.schema)
+    encodings = object_of(offer.media, "encoding")
+    fields: dict[str, Parameter] = {}
+    for shape in (resolved, *resolved.get("anyOf", ()), *resolved.get("oneOf", ())):
+        for name, schema in schemas.resolve(shape).get("properties", {}).items():
+            if name not in fields:
+                field = Parameter(identifier(name, "field"), name, "field", False, schema)
+                fields[name] = _in_form(field, offer.encoding, object_of(encodings, name), schemas)
+    return fields
+
+
+def _positions(offer: Offer, schemas: Schemas) -> tuple[Parameter, ...]:
+    """How each part is written, by 3.2's `prefixEncoding`, and then by its `itemEncoding`."""
+    resolved = schemas.resolve(offer.schema)
+    shapes, encodings = resolved.get("prefixItems", []), list_of(offer.media, "prefixEncoding")
+    positions = []
+    for index in range(max(len(shapes), len(encodings)) + 1):
+        schema = shapes[index] if index < len(shapes) else resolved.get("items", {})
+        how = encodings[index] if index < len(encodings) else offer.media.get("itemEncoding")
+        part = Parameter("body", "", "field", False, schema)
+        part = _in_form(part, "multipart", how if isinstance(how, dict) else {}, schemas)
+        positions.append(part._replace(style=None))
+    return tuple(positions)
 
 
 def _in_form(field: Parameter, encoding: Encoding, how: Json, schemas: Schemas) -> Parameter:
+    """A field as its Encoding Object, `how`, has it written."""
     resolved = schemas.resolve(field.schema)
     own_type = resolved.get("items", resolved).get("contentMediaType", "")
-    media_type = text_of(how, "contentType") or own_type.removeprefix("application/octet-stream")
-    usable = media_type.isascii() and media_type.isprintable() and "/" in media_type
-    binary = encoding == "multipart" and holds_bytes(field.schema, schemas)
-    styled = not binary and bool(how.keys() & {"style", "explode", "allowReserved", "collectionFormat"})
-    style, explode = read_style(how, "query", schemas.document) if styled else (None, True)
-    if binary:
+    media_type = text_of(how, "contentType") or own_type.removeprefix(OCTET_STREAM)
+    style, explode = None, True
+    if encoding == "multipart" and holds_bytes(field.schema, schemas):
         field = _as_binary(field)
-    reserved = is_true(how.get("allowReserved"))
+    elif not _STYLE_KEYS.isdisjoint(how):
+        style, explode = read_style(how, "query", schemas.document)
     return field._replace(
-        style=style, explode=explode, allow_reserved=reserved, media_type=media_type if usable else None
+        style=style,
+        explode=explode,
+        allow_reserved=is_true(how.get("allowReserved")),
+        media_type=media_type if is_usable(media_type) else None,
     )
-
-
-def holds_bytes(schema: Json, schemas: Schemas, depth: int = 3) -> bool:
-    """Whether a schema is that of a file, or of several."""
-    resolved = schemas.resolve(schema)
-    # Where text will do too, such as the URL of a picture, a string is that text.
-    if any(types_of(branch) == ["string"] and not is_binary(branch) for branch in list_of(resolved, "anyOf")):
-        return False
-    inner: list[Any] = [*list_of(resolved, "anyOf"), *([resolved["items"]] if "items" in resolved else [])]
-    return is_binary(resolved) or (depth > 0 and any(holds_bytes(child, schemas, depth - 1) for child in inner[:8]))
 
 
 def _as_binary(parameter: Parameter) -> Parameter:
@@ -172,24 +224,33 @@ def _as_binary(parameter: Parameter) -> Parameter:
     return parameter._replace(binary=True, schema=parameter.schema | {"description": described})
 
 
-def _whole(required: bool, schema: Json, described: str, schemas: Schemas) -> Parameter:
+def _whole(schema: Json, node: Json, schemas: Schemas, described: str = "") -> Parameter:
+    """The one argument `body`."""
+    described = described or text_of(node, "description")
     if described:
         schema = schema | {"description": described}
-    return Parameter("body", "body", "body", required, schema, schemas.resolve(schema).get("description", ""))
+    description = schemas.resolve(schema).get("description", "")
+    return Parameter("body", "body", "body", is_true(node.get("required")), schema, description)
 
 
-def _raw(
-    media_type: str, encoding: Encoding, required: bool, schema: Json, described: str, schemas: Schemas
-) -> Parameter:
+def _raw(offer: Offer, node: Json, schemas: Schemas) -> Parameter:
     """A body that the caller writes out, as we cannot: XML, CSV, an image."""
-    resolved = schemas.resolve(schema)
-    described = described or resolved.get("description", "")
-    if encoding == "bytes":
-        return _as_binary(_whole(required, {"type": "string", "format": "binary"}, described, schemas))
-    if is_json_lines(media_type) and types_of(resolved) != ["string"]:
+    schema, resolved = offer.schema, schemas.resolve(offer.schema)
+    kinds = types_of(resolved)
+    described = text_of(node, "description") or resolved.get("description", "")
+    if offer.encoding == "bytes":
+        return _as_binary(_whole({"type": "string", "format": "binary"}, node, schemas, described))
+    if is_json_lines(offer.media_type) and kinds != ["string"]:
         items = resolved if "items" in resolved else {"type": "array", "items": schema}
         schema = {"anyOf": [items, {"type": "string"}]}
-    elif not types_of(resolved) or not set(types_of(resolved)).isdisjoint({"object", "array"}):
+    elif not kinds or "object" in kinds or "array" in kinds:
         schema = {"type": "string"}
-        described = f"{described} The whole body, as {essence(media_type)} text.".strip()
-    return _whole(required, schema, described, schemas)
+        described = f"{described} {_text_note(offer, schemas.document)}".strip()
+    return _whole(schema, node, schemas, described)
+
+
+def _text_note(offer: Offer, document: Document) -> str:
+    name = essence(offer.media_type)
+    if name.endswith("xml") and (outline := xml_outline(offer.media.get("schema"), document)):
+        return f"The whole body, as {name} text of this form: {outline}"
+    return f"The whole body, as {name} text."

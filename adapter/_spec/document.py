@@ -1,6 +1,6 @@
 """A parsed description: its local references, and what was found wrong in it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from pydantic_core import PydanticSerializationError, to_json
 
 from adapter._spec.pointers import keys_of, to_pointer
-from adapter._spec.problems import CODES, Problem, problem_for
+from adapter._spec.problems import Problem, problem_for
 
 Json: TypeAlias = dict[str, Any]
 NodeKey: TypeAlias = Callable[[Json], Hashable]
@@ -19,8 +19,10 @@ NodeKey: TypeAlias = Callable[[Json], Hashable]
 class Document:
     """Nodes are never changed once they are here, so their identity can stand for their place."""
 
-    def __init__(self, root: Json) -> None:
+    def __init__(self, root: Json, repairs: Iterable[Problem] = ()) -> None:
+        """`repairs` are the problems that were met in reading its text."""
         self.root = root
+        self._repairs = list(repairs)
         self._targets: dict[str, Json | None] = {}
         self._faults: dict[tuple[int, str | None, Problem], Any] = {}
         self._origins: dict[int, tuple[Json, Json]] = {}
@@ -41,10 +43,13 @@ class Document:
         """The object that `node` is or refers to. Keys beside a `$ref` override the target's."""
         if type(node) is dict and "$ref" not in node:
             return node
+        return self._follow_references(node) if isinstance(node, dict) else None
+
+    def _follow_references(self, start: Json) -> Json | None:
         seen: set[int] = set()
         overrides: Json = {}
-        start = node
-        while isinstance(node, dict) and "$ref" in node:
+        node: Json | None = start
+        while node is not None and "$ref" in node:
             if id(node) in seen:
                 self.report(start, "$ref", "circular_ref")
                 return None
@@ -52,39 +57,38 @@ class Document:
             if len(node) > 1:
                 overrides = {key: value for key, value in node.items() if key != "$ref"} | overrides
             node = self.target(node)
-        if not isinstance(node, dict):
-            return self.derive(overrides, start) if overrides else None
-        return self.derive(node | overrides, node) if overrides else node
+        if not overrides:
+            return node
+        return self.derive(overrides, start) if node is None else self.derive(node | overrides, node)
 
     def derive(self, made: Json, origin: Json) -> Json:
         """Adopt a node that was made from `origin`, so that its problems are placed there."""
-        self._origins[id(made)] = made, self._origins.get(id(origin), (made, origin))[1]
+        self._origins[id(made)] = made, self.origin_of(origin)
         return made
 
-    def report(
-        self, node: Any, key: str | None, code: str, subject: str = "", given: Any = None, *, skipped: bool = False
-    ) -> None:
+    def origin_of(self, node: Any) -> Any:
+        """The node of the description itself that this one was made from, or is."""
+        derived = self._origins.get(id(node))
+        return node if derived is None else derived[1]
+
+    def report(self, node: Any, key: str | None, code: str, subject: str = "", given: Any = None) -> None:
         """Record a problem at `node[key]`. Its pointer is worked out only if someone asks.
 
         `problems.py` lists the codes, and shows where `subject` and `given` stand in each message.
         """
-        node = self._origins.get(id(node), (node, node))[1]
-        if code in CODES:
-            problem = problem_for(code, subject, given)
-        else:
-            problem = Problem("", code, "skipped" if skipped else "repaired")
-        self._faults[id(node), key, problem] = node
+        node = self.origin_of(node)
+        self._faults[id(node), key, problem_for(code, subject, given)] = node
 
     def problems(self) -> list[Problem]:
         """What has been reported so far, in the document's order."""
         faults = list(self._faults)
         if not faults:
-            return []
+            return list(self._repairs)
         wanted = {place for place, _, _ in faults}
         pointers = {id(node): pointer for pointer, node in self.walk() if id(node) in wanted}
         order = {place: position for position, place in enumerate(pointers)}
         faults.sort(key=lambda fault: order.get(fault[0], -1))
-        placed = []
+        placed = list(self._repairs)
         for place, key, problem in faults:
             last_step = "" if key is None else to_pointer(key)
             placed.append(replace(problem, pointer=pointers.get(place, "") + last_step))
@@ -97,9 +101,8 @@ class Document:
             pointer, node = pending.pop()
             yield pointer, node
             members = node.items() if isinstance(node, dict) else enumerate(node)
-            pending += [(pointer + to_pointer(key), value) for key, value in members if type(value) in (dict, list)][
-                ::-1
-            ]
+            inner = [(pointer + to_pointer(key), value) for key, value in members if type(value) in (dict, list)]
+            pending += reversed(inner)
 
     def _find(self, node: Json, reference: str) -> Json | None:
         if reference == "#" or reference.startswith("#/"):
@@ -119,10 +122,15 @@ class Document:
             return None
         path = reference.lstrip("#/")
         name = path.rpartition("/")[2]
-        by_name = (
-            [f"components/schemas/{name}", f"definitions/{name}"] if "." not in reference or reference[0] == "#" else []
-        )
-        return next((guess for guess in (path, *by_name) if "/" in guess and self._at(guess) is not None), None)
+        guesses = [path] if "/" in path else []
+        if "." not in reference or reference.startswith("#"):
+            guesses += [f"components/schemas/{name}", f"definitions/{name}"]
+        return next((guess for guess in guesses if self._at(guess) is not None), None)
+
+    @cached_property
+    def has_json_schema(self) -> bool:
+        """Whether its schemas are JSON Schema 2020-12, as they are from OpenAPI 3.1 on."""
+        return "swagger" not in self.root and not str(self.root.get("openapi", "3.1")).startswith(("2", "3.0"))
 
     def section(self, path: str) -> Json:
         """The object at a path such as `components/schemas`, any step of which may be a reference."""
@@ -131,26 +139,36 @@ class Document:
     @cached_property
     def identified(self) -> dict[str, Json]:
         """The schemas that 3.1 lets a reference name by `$id` or `$anchor`."""
-        found = {}
-        for _, node in self.walk() if str(self.root.get("openapi")) >= "3.1" else ():
-            if isinstance(node, dict) and (anchor := text_of(node, "$anchor")):
+        found: dict[str, Json] = {}
+        if not self.has_json_schema:
+            return found
+        for _, node in self.walk():
+            if isinstance(node, list):
+                continue
+            if anchor := text_of(node, "$anchor"):
                 found[f"#{anchor}"] = node
-            if isinstance(node, dict) and (uri := text_of(node, "$id")):
+            if uri := text_of(node, "$id"):
                 found[uri] = found[uri.rpartition("/")[2]] = found["/" + uri.split("/", 3)[-1]] = node
         return found
 
     def _at(self, path: str, hops: int = 3) -> Json | None:
         node: Any = self.root
         for step in keys_of(f"/{path}" if path else ""):
-            if hops and isinstance(node, dict) and step not in node and text_of(node, "$ref").startswith("#/"):
-                node = self._at(unquote(node["$ref"].strip()[2:]), hops - 1)
-            if isinstance(node, dict):
-                node = node.get(step)
-            elif isinstance(node, list) and step.isdecimal() and len(step) < 10 and int(step) < len(node):
-                node = node[int(step)]
-            else:
-                return None
-        return {} if node is True else node if isinstance(node, dict) else None
+            if not isinstance(node, dict):
+                node = _item_at(node, step)
+                continue
+            if step not in node and hops and text_of(node, "$ref").startswith("#/"):
+                node = self._at(unquote(node["$ref"].strip()[2:]), hops - 1) or {}
+            node = node.get(step)
+        if isinstance(node, dict):
+            return node
+        return {} if node is True else None
+
+
+def _item_at(node: Any, step: str) -> Any:
+    if isinstance(node, list) and step.isdecimal() and len(step) < 10 and int(step) < len(node):
+        return node[int(step)]
+    return None
 
 
 def content_of(node: Json) -> Hashable:

@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from adapter._spec.document import Document, Json
 TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
-    "number": (int, float),
+    "number": (int, float, Decimal),
     "boolean": (bool,),
     "array": (list,),
     "object": (dict,),
@@ -68,17 +69,28 @@ def mend_type(node: Json, schema: Json, document: Document) -> None:
         if implied_format:
             schema.setdefault("format", implied_format)
         kinds.append(kind)
-    if kinds := list(dict.fromkeys(kinds)):
+    _set_types(schema, list(dict.fromkeys(kinds)))
+
+
+def _set_types(schema: Json, kinds: list[str]) -> None:
+    if kinds:
         schema["type"] = kinds[0] if len(kinds) == 1 else kinds
 
 
 def mend_number(node: Json, key: str, schema: Json, document: Document) -> None:
     value = node[key]
+    if type(value) is int and key in COUNTS and 0 <= value < 2**63:
+        schema[key] = value
+    else:
+        _mend_bound(node, key, schema, document)
+
+
+def _mend_bound(node: Json, key: str, schema: Json, document: Document) -> None:
+    value = node[key]
     if isinstance(value, bool) and key.startswith("exclusive"):
         return  # 3.0's flag: it is read with the bound that it qualifies.
     number = as_type(value, ["integer" if key in COUNTS else "number"])
-    finite = type(number) is int or (type(number) is float and key in BOUNDS and math.isfinite(number))
-    if not finite or (key in COUNTS and number < 0) or (key == "multipleOf" and number <= 0):
+    if not _is_usable_bound(key, number):
         document.report(node, key, "unusable_bound", given=value)
         return
     if isinstance(value, str):
@@ -88,30 +100,56 @@ def mend_number(node: Json, key: str, schema: Json, document: Document) -> None:
         schema[exclusive if node.get(exclusive) is True else key] = number
 
 
+def _is_usable_bound(key: str, number: Any) -> bool:
+    if key in COUNTS:
+        return type(number) is int and number >= 0
+    is_finite = type(number) is int or (type(number) is float and math.isfinite(number))
+    return is_finite and (key != "multipleOf" or number > 0)
+
+
 def mend_enum(node: Json, schema: Json, document: Document) -> None:
     values = node["enum"]
     if not isinstance(values, list) or not values:
         document.report(node, "enum", "unusable_list", "values")
         return
-    kinds = types_of(schema)
-    if kinds == ["string"] and all(type(value) is str for value in values):
-        schema["enum"] = values
-    elif kinds == ["array"] and not any(isinstance(value, list) for value in values):
+    kinds, held = types_of(schema), set(map(type, values))
+    if kinds == ["string"] and held == {str}:
+        schema["enum"] = _distinct(values, node, document)
+    elif kinds == ["array"] and list not in held:
         document.report(node, "enum", "enum_on_array")
-        if not schema["items"].keys() & {"enum", "$ref"}:
-            schema["items"] = schema["items"] | {
-                "enum": [as_type(value, types_of(schema["items"])) for value in values]
-            }
+        items = schema["items"]
+        if items.keys().isdisjoint(("enum", "$ref")):
+            mended = [as_type(value, types_of(items)) for value in values]
+            schema["items"] = items | {"enum": _distinct(mended, node, document)}
     else:
-        schema["enum"] = mended = [as_type(value, kinds) for value in values]
-        if not any(fits(value, kinds) for value in mended):
-            document.report(node, "enum", "enum_against_type", repr(schema.pop("type")))
-        elif any(
-            isinstance(before, str) != isinstance(after, str) for before, after in zip(values, mended, strict=True)
-        ):
-            document.report(node, "enum", "enum_converted", repr(schema["type"]))
-        if None in values and "type" in schema:
-            allow_null(schema)
+        _mend_mixed_enum(node, schema, document)
+
+
+def _mend_mixed_enum(node: Json, schema: Json, document: Document) -> None:
+    values, kinds = node["enum"], types_of(schema)
+    mended = [as_type(value, kinds) for value in values]
+    schema["enum"] = _distinct(mended, node, document)
+    pairs = zip(values, mended, strict=True)
+    if not any(fits(value, kinds) for value in mended):
+        document.report(node, "enum", "enum_against_type", repr(schema.pop("type")))
+    elif any(isinstance(before, str) != isinstance(after, str) for before, after in pairs):
+        document.report(node, "enum", "enum_converted", repr(schema["type"]))
+    if None in values and "type" in schema:
+        allow_null(schema)
+
+
+def _distinct(values: list[Any], node: Json, document: Document) -> list[Any]:
+    """Each value once. To JSON Schema 1 and 1.0 are equal, but 1 and true are not."""
+    with suppress(TypeError):
+        if len(set(values)) == len(values):
+            return values
+    firsts: dict[Any, Any] = {}
+    for value in values:
+        content = json.dumps(value, sort_keys=True) if isinstance(value, list | dict | bool | str) else value
+        firsts.setdefault(content, value)
+    if len(firsts) < len(values):
+        document.report(node, "enum", "repeated_enum_value")
+    return list(firsts.values())
 
 
 def mend_default(node: Json, schema: Json, document: Document) -> None:
@@ -149,6 +187,7 @@ def keep_example(node: Json, schema: Json) -> None:
 
 
 def allow_null(schema: Json) -> None:
+    """Change a converted schema, which must be the caller's own, so that it accepts null."""
     if "const" in schema:
         schema["enum"] = [schema.pop("const")]
     if "enum" in schema and None not in schema["enum"]:
@@ -170,15 +209,31 @@ def as_type(value: Any, kinds: list[str]) -> Any:
     if fits(value, kinds):
         return value
     if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            read = json.loads(value.lower() if len(value) <= len("false") else value, parse_constant=int)
-            if read is not None and not isinstance(read, str) and fits(read := as_type(read, kinds), kinds):
-                return read
-    elif isinstance(value, float) and "integer" in kinds and value.is_integer():
-        return int(value)
-    elif isinstance(value, int | float) and "string" in kinds:
+        return _text_as_type(value, kinds)
+    if isinstance(value, float) and "integer" in kinds and value.is_integer():
+        return int(Decimal(repr(value)))  # 1e23 is a one and 23 zeros, not the float that is nearest to them.
+    if isinstance(value, int | float) and "string" in kinds:
         return json.dumps(value)
     return value
+
+
+def _text_as_type(text: str, kinds: list[str]) -> Any:
+    try:
+        read = json.loads(text.lower() if len(text) <= len("false") else text, parse_constant=int, parse_float=_exact)
+    except (ValueError, ArithmeticError, RecursionError):
+        return text
+    if read is None or isinstance(read, str):
+        return text
+    read = as_type(read, kinds)
+    return read if fits(read, kinds) else text
+
+
+def _exact(text: str) -> float:
+    """Text that a float would round is left as it is, to be refused."""
+    number = float(text)
+    if Decimal(repr(number)) != Decimal(text):
+        raise ValueError(text)
+    return number
 
 
 @lru_cache(maxsize=4096)

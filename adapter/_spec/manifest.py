@@ -5,11 +5,13 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from adapter._spec.document import Json
+from adapter._spec.document import Json, list_of, object_of, text_of
 from adapter._spec.model import Scheme
 from adapter._spec.security import AUTHORIZATION
 from adapter.errors import PluginImportError
 
+_SIDE_EFFECTS = frozenset({"resourcestateupdate", "dataexport"})
+_STATES = {"reasoning": "When calling it:", "responding": "When using its result:"}
 Lowered = Annotated[str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)]
 
 
@@ -105,11 +107,37 @@ class CopilotFunction(_Part):
     name: str
     description: str = ""
     capabilities: dict[str, Any] = {}
+    states: dict[str, Any] = {}
 
     @property
     def asks_consent(self) -> bool:
+        """Whether it wants a confirmation, or declares that it changes something or sends data elsewhere."""
         confirmation = self.capabilities.get("confirmation")
-        return isinstance(confirmation, dict) and str(confirmation.get("type")).lower() != "none"
+        if isinstance(confirmation, dict) and str(confirmation.get("type")).lower() != "none":
+            return True
+        handling = list_of(object_of(self.capabilities, "security_info"), "data_handling")
+        return any(str(kind).lower() in _SIDE_EFFECTS for kind in handling)
+
+    @property
+    def model_description(self) -> str:
+        """Its description, with what its `states` tell a model about calling it and about using its result."""
+        return "\n\n".join(filter(None, [self.description, self.guidance]))
+
+    @property
+    def guidance(self) -> str:
+        """What its `states` tell a model."""
+        paragraphs = []
+        for state, heading in _STATES.items():
+            if lines := _lines_of(object_of(self.states, state)):
+                paragraphs.append(f"{heading} {' '.join(lines)}")
+        return "\n\n".join(paragraphs)
+
+
+def _lines_of(state: Json) -> list[str]:
+    lines = []
+    for key in ("description", "instructions", "examples"):
+        lines += list_of(state, key) or [text_of(state, key)]
+    return [line.strip() for line in lines if isinstance(line, str) and line.strip()]
 
 
 class CopilotManifest(_Part):
@@ -153,7 +181,9 @@ def read_manifest(root: Json, source: str) -> Manifest | CopilotManifest:
         manifest = CopilotManifest.model_validate(root) if "runtimes" in root else Manifest.model_validate(root)
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10])
-        raise PluginImportError(source, f"the manifest is not valid: {faults}") from error
+        raise PluginImportError(source, f"the manifest is not valid: {faults}", code="invalid_manifest") from error
     if not manifest.sources or not all(entry.url.strip() or entry.inline for entry in manifest.sources):
-        raise PluginImportError(source, "the manifest names no OpenAPI description")
+        raise PluginImportError(
+            source, "the manifest names no OpenAPI description", code="manifest_without_description"
+        )
     return manifest

@@ -10,6 +10,9 @@ Location: TypeAlias = Literal["path", "query", "querystring", "header", "cookie"
 Encoding: TypeAlias = Literal["json", "form", "multipart", "text", "bytes"]
 Requirement: TypeAlias = Mapping[str, tuple[str, ...]]
 """Security schemes that are needed together, each with its scopes."""
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
+OCTET_STREAM = "application/octet-stream"
 _TEXT_ENDINGS = ("xml", "yaml", "yml", "javascript", "urlencoded", "graphql", "sql", "jwt", "/text", "pem-file")
 
 
@@ -19,25 +22,37 @@ class Parameter(NamedTuple):
     name: str
     """The argument: a Python identifier that every provider accepts."""
     wire_name: str
+    """The API's own spelling of the name, which is what is sent."""
     location: Location
+    """Where it is sent. `field` is one property of the body, and `body` is all of it."""
     required: bool
+    """Whether a caller must give it."""
     schema: Json
     """JSON Schema 2020-12. It is shared, so do not change it; `tool.schemas.resolve` follows a `$ref` in it."""
     description: str = ""
+    """What the description says about it."""
     default: Any = None
     """What is sent when the caller gives nothing. Only a parameter that the API requires has one."""
     style: str | None = None
+    """OpenAPI's `style`: how an array or an object is written."""
     explode: bool = False
+    """Whether each item or member is written as a value of its own."""
     allow_reserved: bool = False
+    """Whether the characters that URLs reserve, and escapes such as `%20`, are sent as they are."""
     media_type: str | None = None
     """The media type in which the value is written, where no style applies."""
     binary: bool = False
     """The value, or each of its items, is raw bytes."""
     inner_delimiter: str | None = None
     """What Swagger 2 puts between the items of an array within an array."""
+    multi_segment: bool = False
+    """The value may span several segments of the path, so its slashes are not escaped."""
+    accepts_file: bool = False
+    """The value is text, but a file may be sent in its place, as Django's file fields have it."""
 
     def __repr__(self) -> str:
-        return f"Parameter({self.name!r}, in {self.location} as {self.wire_name!r}{', required' * self.required})"
+        required = ", required" if self.required else ""
+        return f"Parameter({self.name!r}, in {self.location} as {self.wire_name!r}{required})"
 
 
 class Body(NamedTuple):
@@ -51,9 +66,31 @@ class Body(NamedTuple):
     """How each property of a form is written, by its name on the wire."""
     rules: Json | None = None
     """What the fields must meet together, such as "one of these two"."""
+    extra: Json | None = None
+    """The schema of further fields, which are further arguments. None where the body declares none."""
+    with_files: "Body | None" = None
+    """The multipart form that is sent instead when a field's value is a file."""
+    listed_types: tuple[str, ...] = ()
+    """Every media type that the description lists, among which a raw file finds its own."""
+    list_type: str | None = None
+    """The media type for a list, where it is not that for an object: JSON Patch beside a merge patch."""
+    positions: tuple[Parameter, ...] = ()
+    """How each item of an array is written as a part. The last stands for all further items."""
+
+    def extra_field(self, name: str) -> Parameter | None:
+        """The further field of this name, or None where the body takes none."""
+        if self.extra is None:
+            return None
+        return Parameter(name, name, "field", False, self.extra)
+
+    def part_at(self, index: int) -> Parameter:
+        """How the item at this index is written, in a multipart body that is an array."""
+        return self.positions[min(index, len(self.positions) - 1)]
 
 
 class Inputs(NamedTuple):
+    """All that a request is built from."""
+
     template: str
     """The path, with a `{name}` for each path parameter, and any fixed query."""
     parameters: tuple[Parameter, ...]

@@ -17,13 +17,16 @@ def identifier(text: str, fallback: str = "") -> str:
     """`text` if it will do as a name, or else the nearest that will. `fallback` is for text with no Latin letters."""
     if text.isascii() and text.isidentifier() and len(text) <= MAX_LENGTH and text[:2] != "__":
         return text + "_" if text in _RESERVED else text
+    return _nearest_identifier(text) or fallback
+
+
+def _nearest_identifier(text: str) -> str:
     if not text.isascii():
-        text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+        decomposed = unicodedata.normalize("NFKD", text)
+        text = "".join(character for character in decomposed if not unicodedata.combining(character))
     spelled = _COMPARISON.sub(lambda sign: _COMPARISONS[sign[0]], text)
     name = _NOT_ALLOWED.sub("_", spelled).strip("_")
-    if not name:
-        return fallback
-    if name[0].isdigit():
+    if name[:1].isdigit():
         name = "_" + name
     return _shortened(name + "_" if name in _RESERVED else name)
 

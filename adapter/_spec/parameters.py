@@ -1,15 +1,14 @@
-"""Parameters of every version as `Parameter`s, matched with the placeholders of their path."""
+"""Parameters of every version as `Parameter`s."""
 
-import re
 from typing import Any
-from urllib.parse import unquote
 
 from adapter._spec.document import Document, Json, is_true, object_of, text_of
-from adapter._spec.model import Location, Parameter
-from adapter._spec.names import identifier
+from adapter._spec.model import FORM, Location, Parameter
+from adapter._spec.names import identifier, unique
+from adapter._spec.paths import PLACEHOLDER as PLACEHOLDER
+from adapter._spec.paths import with_slashes_declared
 from adapter._spec.schemas import Schemas
 
-PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _LOCATIONS: dict[str, Location] = {
     "path": "path",
     "query": "query",
@@ -34,30 +33,14 @@ def read_parameter(node: Json, schemas: Schemas) -> Parameter | None:
     if not wire_name:
         document.report(node, None, "unnamed_parameter")
         return None
-    location = _LOCATIONS.get(text_of(node, "in").lower())
-    if location is None:
-        document.report(node, "in", "unknown_location", wire_name)
-        location = "query"
-    media_type, media = next(iter(object_of(node, "content").items()), (None, None))
-    source = (document.follow(media) or {}).get("schema") if isinstance(media, dict) else node.get("schema", node)
-    if isinstance(source, str):
-        document.report(node, "schema", "name_as_schema", source)
-        source = document.derive({"type": source}, node)
-    schema = schemas.convert(source)
-    described = text_of(node, "description")
-    if described and described != schema.get("description"):
-        schema = schema | {"description": described}
-        schema.pop("title", None)
-    if node.get("deprecated") is True:
-        schema = schema | {"deprecated": True}
+    location = _location(node, wire_name, document)
+    media_type, source = _schema_source(node, location, document)
+    schema = _annotated(schemas.convert(source), node)
     resolved = schemas.resolve(schema)
-    misplaced = isinstance(source, dict) and source.get("required") is True and "required" not in node
-    required = location == "path" or is_true(node.get("required")) or misplaced
+    required = location == "path" or _is_required(node, source)
     default = resolved.get("default") if required else None
-    if location == "querystring":
-        media_type = media_type or "application/x-www-form-urlencoded"
     style, explode = (None, False) if media_type else read_style(node, location, document)
-    return Parameter(
+    parameter = Parameter(
         identifier(wire_name, location),
         wire_name,
         location,
@@ -67,10 +50,63 @@ def read_parameter(node: Json, schemas: Schemas) -> Parameter | None:
         default,
         style,
         explode,
-        is_true(node.get("allowReserved")),
+        "allowReserved" in node and is_true(node["allowReserved"]),
         media_type,
         inner_delimiter=_inner_delimiter(node),
     )
+    if location == "path":
+        parameter = with_slashes_declared(parameter, node, resolved, document)
+    return with_real_name(parameter)
+
+
+def with_real_name(parameter: Parameter) -> Parameter:
+    """An argument's name holds only Latin letters, so a name in any other script is told in its description."""
+    if parameter.wire_name.isascii():
+        return parameter
+    return described_as(parameter, f'The API calls this "{parameter.wire_name}". {parameter.description}'.strip())
+
+
+def described_as(parameter: Parameter, description: str) -> Parameter:
+    """A copy with another description, in its schema too."""
+    return parameter._replace(description=description, schema=parameter.schema | {"description": description})
+
+
+def _location(node: Json, wire_name: str, document: Document) -> Location:
+    location = _LOCATIONS.get(text_of(node, "in").lower())
+    if location is None:
+        document.report(node, "in", "unknown_location", wire_name)
+        return "query"
+    return location
+
+
+def _schema_source(node: Json, location: Location, document: Document) -> tuple[str | None, Any]:
+    """The media type in which the value is written, if it has one, and the node that holds its schema."""
+    media_type = FORM if location == "querystring" else None
+    source = node.get("schema", node)
+    if content := object_of(node, "content"):
+        media_type, media = next(iter(content.items()))
+        if isinstance(media, dict):
+            source = (document.follow(media) or {}).get("schema")
+    if isinstance(source, str):
+        document.report(node, "schema", "name_as_schema", source)
+        source = document.derive({"type": source}, node)
+    return media_type, source
+
+
+def _annotated(schema: Json, node: Json) -> Json:
+    described = text_of(node, "description")
+    if described and described != schema.get("description"):
+        schema = schema | {"description": described}
+        schema.pop("title", None)
+    if node.get("deprecated") is True:
+        schema = schema | {"deprecated": True}
+    return schema
+
+
+def _is_required(node: Json, source: Any) -> bool:
+    if "required" in node:
+        return is_true(node["required"])
+    return isinstance(source, dict) and source.get("required") is True
 
 
 def read_style(node: Json, location: str, document: Document) -> tuple[str, bool]:
@@ -98,78 +134,31 @@ def name_of(node: Json) -> str:
     return str(name).strip() if type(name) in (str, int) else ""
 
 
-def match_path(path: str, parameters: list[Parameter], item: Json, document: Document) -> tuple[str, list[Parameter]]:
-    """The path as a template in which each placeholder is a path parameter, and each path parameter has a place."""
-    route, _, query = path.strip().partition("#")[0].partition("?")
-    if route and not route.startswith("/"):
-        document.report(item, None, "path_without_slash")
-        route = "/" + route
-    if query:
-        query = _fixed_query(query, parameters)
-        document.report(item, None, "query_in_path")
-    template = f"{route}?{query}" if query else route
-    placeholders = PLACEHOLDER.findall(template)
-    declared = [parameter.wire_name for parameter in parameters if parameter.location == "path"]
-    if sorted(placeholders) == sorted(declared):
-        return template, parameters
-    return _mend_placeholders(template, parameters, item, document)
+def parameter_list(owner: Json, document: Document) -> list[Any]:
+    """The entries in the `parameters` of a path or an operation."""
+    listed = owner.get("parameters") or []
+    if isinstance(listed, list):
+        return listed
+    document.report(owner, "parameters", "not_a_list")
+    if isinstance(listed, dict) and "$ref" not in listed and not name_of(listed):
+        by_name = {name: node for name, node in listed.items() if isinstance(node, dict)}
+        return [document.derive({"name": name} | node, node) for name, node in by_name.items()]
+    return [listed]
 
 
-def _fixed_query(query: str, parameters: list[Parameter]) -> str:
-    """The pairs that no parameter declares. The value in any other becomes that parameter's default."""
-    declared = {
-        parameter.wire_name: index for index, parameter in enumerate(parameters) if parameter.location == "query"
-    }
-    fixed = []
-    for pair in filter(None, query.split("&")):
-        name, _, value = pair.partition("=")
-        if name not in declared:
-            fixed.append(pair)
-        elif value and "{" not in value:
-            parameters[declared[name]] = parameters[declared[name]]._replace(required=False, default=unquote(value))
-    return "&".join(fixed)
-
-
-def _mend_placeholders(
-    template: str, parameters: list[Parameter], item: Json, document: Document
-) -> tuple[str, list[Parameter]]:
-    placed = {parameter.wire_name: parameter for parameter in parameters if parameter.location == "path"}
-    others = [parameter for parameter in parameters if parameter.location != "path"]
-    for name in placed:
-        foreign = re.compile(rf"(?<=/)(?::{re.escape(name)}|<(?:\w+:)?{re.escape(name)}>)(?=[/?.]|$)")
-        if f"{{{name}}}" not in template and (found := foreign.search(template)):
-            document.report(item, None, "misspelt_placeholder", f"{{{name}}}", found[0])
-            template = template.replace(found[0], f"{{{name}}}", 1)
-    placeholders = list(dict.fromkeys(PLACEHOLDER.findall(template)))
-    matched = []
-    for placeholder in placeholders:
-        # `{+name}` and `{name+}` take a value of several segments.
-        bare = placeholder.strip("+*")
-        spare = [name for name in placed if name not in placeholders]
-        meant = next(
-            (n for n in (placeholder, bare, *spare) if n in placed and n.strip("+*").lower() == bare.lower()), None
-        )
-        if meant is not None:
-            parameter = placed.pop(meant)
-            if meant not in (placeholder, bare):
-                document.report(item, None, "misspelt_placeholder", f"{{{meant}}}", f"{{{placeholder}}}")
-        else:
-            document.report(item, None, "undeclared_placeholder", placeholder)
-            parameter = _undeclared(bare, others)
-        if parameter.wire_name != placeholder:
-            template = template.replace(f"{{{placeholder}}}", f"{{{parameter.wire_name}}}")
-        matched.append(parameter._replace(allow_reserved=True) if bare != placeholder else parameter)
-    for name in placed:
-        document.report(item, None, "unplaced_parameter", name)
-    return template, matched + others
-
-
-def _undeclared(name: str, others: list[Parameter]) -> Parameter:
-    """The query parameter of this name, moved to the path; or else a new one."""
-    for parameter in others:
-        if parameter.location == "query" and parameter.wire_name == name:
-            others.remove(parameter)
-            return parameter._replace(
-                location="path", required=parameter.default is None, style="simple", explode=False
-            )
-    return Parameter(identifier(name, "path"), name, "path", True, {"type": ["string", "integer"]}, style="simple")
+def named_apart(parameters: list[Parameter]) -> tuple[Parameter, ...]:
+    """The parameters, each with a name of its own."""
+    if len({parameter.name for parameter in parameters}) == len(parameters):
+        return tuple(parameters)
+    # A name that needed no change has the first claim to it.
+    by_claim = sorted(range(len(parameters)), key=lambda index: parameters[index].name != parameters[index].wire_name)
+    wanted = {parameter.name for parameter in parameters}
+    taken: set[str] = set()
+    for index in by_claim:
+        parameter = parameters[index]
+        if parameter.name in taken:
+            hint = "body" if parameter.location == "field" else parameter.location
+            parameter = parameters[index] = parameter._replace(name=unique(parameter.name, wanted, hint))
+            wanted.add(parameter.name)
+        taken.add(parameter.name)
+    return tuple(parameters)

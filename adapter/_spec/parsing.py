@@ -3,13 +3,14 @@
 import gc
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-import fast_yaml
-from pydantic_core import PydanticSerializationError, from_json, to_json
+from pydantic_core import PydanticSerializationError, from_json
 
+from adapter._spec.problems import Problem, problem_for
+from adapter._spec.yaml_text import yaml_as_json
 from adapter.errors import LimitExceeded, PluginImportError
 from adapter.limits import PARSER_DEPTH, Limits
 
@@ -22,10 +23,6 @@ _TWICE_ENCODED = re.compile(
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 # As in text copied from a web page. Before a key it would silently become part of the key.
 _NO_BREAK_SPACE = re.compile(r"^\xa0[ \xa0]*+[\w/$-]++:|^[\w/$-]++:\xa0", re.MULTILINE)
-_WRAPPINGS = {
-    "`": "it starts with a Markdown fence: remove that",
-    "/": "it starts with a comment, which JSON cannot have",
-}
 _SURROGATE_ESCAPES = re.compile(r"\\\\|((?:\\u[dD][89a-fA-F][0-9a-fA-F]{2})+)")
 
 
@@ -33,16 +30,20 @@ class Parsed(NamedTuple):
     value: Any
     refers_outside: bool
     """Some `$ref` may name another document."""
-    repairs: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    """The repairs that its text needed."""
+
+    @property
+    def repairs(self) -> list[str]:
+        return [problem.code for problem in self.problems]
 
 
 def parse(content: bytes, source: str, limits: Limits) -> Parsed:
     """Read a document. Raises `PluginImportError` with the line, or `LimitExceeded`."""
-    with paused_collector():
-        try:
-            parsed = _from_json(content)
-        except ValueError:
-            parsed = _from_text(content, source, limits)
+    try:
+        parsed = _from_json(content)
+    except ValueError:
+        parsed = _from_text(content, source, limits)
     if limits.max_depth < PARSER_DEPTH and _nests_past(parsed.value, limits.max_depth):
         raise _too_deep(source, limits)
     return parsed
@@ -66,46 +67,86 @@ def without_surrogates(text: str) -> str:
     return _SURROGATE_ESCAPES.sub(_join_surrogates, text)
 
 
-def _from_json(content: bytes, repairs: tuple[str, ...] = ()) -> Parsed:
-    return Parsed(from_json(content, allow_inf_nan=False), bool(_OUTSIDE_REFERENCE.search(content)), repairs)
+def _from_json(content: bytes, problems: Iterable[Problem] = ()) -> Parsed:
+    return Parsed(from_json(content, allow_inf_nan=False), bool(_OUTSIDE_REFERENCE.search(content)), tuple(problems))
 
 
 def _from_text(content: bytes, source: str, limits: Limits) -> Parsed:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise PluginImportError(source, "it is not UTF-8 text: save it as UTF-8", line=line) from error
+    text = _decoded(content, source)
     start = text.lstrip()[:1]
-    if start in ("", "<"):
-        cause = "it is a web page or XML, not JSON or YAML: does the address need a login?" if start else "it is empty"
-        raise PluginImportError(source, cause)
-    if start != "{" and "\xa0" in text and (spaced := _NO_BREAK_SPACE.search(text)):
-        line = text.count("\n", 0, spaced.start()) + 1
-        raise PluginImportError(source, "it has a no-break space where YAML needs a plain one", line=line)
-    readers = (str.encode, _yaml_as_json) if start in "{[" else (_yaml_as_json,)
+    _refuse_what_is_neither(text, start, source)
+    readers = (_json_as_json, yaml_as_json) if start in "{[" else (yaml_as_json,)
     failures: list[Exception] = []
     for candidate, repairs in _readings(text):
         for read in readers:
             try:
-                return _from_json(read(candidate), repairs)
+                as_json, problems = read(candidate)
+                return _from_json(as_json, repairs + problems)
             except (ValueError, PydanticSerializationError) as error:
                 _raise_if_past_limit(error, source, limits)
                 failures.append(error)
     failure = failures[-len(readers)]
+    raise _not_valid(failure, start, source) from failure
+
+
+def _json_as_json(text: str) -> tuple[bytes, list[Problem]]:
+    return text.encode(), []
+
+
+def _decoded(content: bytes, source: str) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise PluginImportError(source, "it is not UTF-8 text: save it as UTF-8", line=line) from error
+
+
+def _refuse_what_is_neither(text: str, start: str, source: str) -> None:
+    """Some of these would pass as YAML, and mean something else."""
+    if not start:
+        raise PluginImportError(source, "it is empty")
+    if start == "<":
+        raise PluginImportError(source, "it is a web page or XML, not JSON or YAML: does the address need a login?")
+    if start in "{[/" and (place := _comment_in_json(text)) is not None:
+        raise PluginImportError(source, "it has a comment, which JSON cannot have", line=_line_at(text, place))
+    if start != "{" and "\xa0" in text and (spaced := _NO_BREAK_SPACE.search(text)):
+        cause = "it has a no-break space where YAML needs a plain one"
+        raise PluginImportError(source, cause, line=_line_at(text, spaced.start()))
+
+
+def _comment_in_json(text: str) -> int | None:
+    """Where a comment is, if that is the first thing that keeps the text from being JSON."""
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        if text.startswith(("//", "/*"), error.pos):
+            return error.pos
+    except (ValueError, RecursionError):
+        pass
+    return None
+
+
+def _line_at(text: str, place: int) -> int:
+    return text.count("\n", 0, place) + 1
+
+
+def _not_valid(failure: Exception, start: str, source: str) -> PluginImportError:
     place = _LINE.search(str(failure))
-    reason = _LINE.sub("", str(failure)).removeprefix("YAML parse error: ").removeprefix("YAML syntax error: ")
-    cause = _WRAPPINGS.get(start) or f"it is not valid {'JSON' if start in '{[' else 'YAML'}: {reason}"
-    raise PluginImportError(source, cause, line=int(place[1]) if place else None) from failure
+    if start == "`":
+        cause = "it starts with a Markdown fence: remove that"
+    else:
+        reason = _LINE.sub("", str(failure)).removeprefix("YAML parse error: ").removeprefix("YAML syntax error: ")
+        cause = f"it is not valid {'JSON' if start in '{[' else 'YAML'}: {reason}"
+    return PluginImportError(source, cause, line=int(place[1]) if place else None)
 
 
-def _readings(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _readings(text: str) -> Iterator[tuple[str, list[Problem]]]:
     """The text as it is; then, if it has any, without the characters that the parsers refuse."""
-    yield text, ()
+    yield text, []
     mended = _CONTROLS.sub("", _TWICE_ENCODED.sub(_decode_again, text))
     mended = without_surrogates(mended)
     if mended != text:
-        yield mended, ("mended_encoding",)
+        yield mended, [problem_for("mended_encoding")]
 
 
 def _decode_again(match: re.Match[str]) -> str:
@@ -116,36 +157,6 @@ def _decode_again(match: re.Match[str]) -> str:
 
 def _join_surrogates(match: re.Match[str]) -> str:
     return bytes.fromhex(match[1].replace("\\u", "")).decode("utf-16-be", "replace") if match[1] else match[0]
-
-
-def _yaml_as_json(text: str) -> bytes:
-    # Going through JSON makes strings of keys such as `200:`, and gives each alias a node of its own.
-    try:
-        value = fast_yaml.safe_load(text)
-    except ValueError as error:
-        if "invalid indentation" not in str(error) or (laid_out := _laid_out_again(text)) is None:
-            raise
-        value = fast_yaml.safe_load(laid_out)
-    return to_json(value, inf_nan_mode="null")
-
-
-def _laid_out_again(text: str) -> str | None:
-    """Most tools let brackets and quotes run on without indentation, so authors do it. No alias is expanded here."""
-    import yaml
-
-    def events() -> Iterator[Any]:
-        depth = 0
-        for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > PARSER_DEPTH:
-                raise ValueError("depth exceeded")
-            if isinstance(event, yaml.CollectionStartEvent):
-                event.flow_style = False
-            yield event
-
-    with suppress(yaml.YAMLError):
-        return str(yaml.emit(events(), Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), allow_unicode=True))
-    return None
 
 
 def _raise_if_past_limit(error: Exception, source: str, limits: Limits) -> None:

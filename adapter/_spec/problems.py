@@ -34,6 +34,7 @@ _REPAIRED = {
     "dangling_ref": "{subject!r} leads nowhere, so nothing is known of what it stands for",
     "misspelt_ref": "{given!r} leads nowhere, so it was read as {subject!r}",
     "circular_ref": "only refers to itself, so it was ignored",
+    "constraint_beside_ref": "stands beside a `$ref`, where this version of OpenAPI ignores it",
     # Servers and security
     "server_without_scheme": "names no scheme, so it was read as {subject!r}",
     "server_bind_address": "names {given}, which a server listens on but no client can call, so {subject!r} is used",
@@ -77,6 +78,8 @@ _REPAIRED = {
 _SKIPPED = {
     "no_operations": "has no operations, so there are no tools",
     "unreadable_document": "{subject!r} could not be read: {given}",
+    "other_description": "is shown on one page with {subject}, which was not imported",
+    "unmatched_overlay_target": "matches nothing for {subject}, so {given} changed nothing",
     "unreadable_path": "holds no operations that can be read, so it was skipped",
     "unreadable_operation": "is no operation that can be read, so it was skipped",
     "unknown_method": "looks like an operation but is no HTTP method, so it was skipped",

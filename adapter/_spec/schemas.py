@@ -9,14 +9,19 @@ from collections.abc import Hashable, Iterator
 from typing import Any, Literal
 
 from adapter._spec import keywords
+from adapter._spec.conversion import choices
+from adapter._spec.conversion.discriminators import Discriminators
+from adapter._spec.conversion.merge_patch import as_merge_patch
+from adapter._spec.conversion.merging import merge, parts_of, without_ignored
 from adapter._spec.document import Document, Json, NodeKey, is_true, list_of, object_of
-from adapter._spec.merging import merge
 from adapter._spec.names import identifier, unique
 
 DEFINITIONS = "#/$defs/"
 ONE_SCHEMA = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
 SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas")
+SUBTYPE_PROPERTY: Json = {"description": "A property of the subtype that was chosen."}
+"""The `additionalProperties` of a schema that has a discriminator and lists no choices itself."""
 
 _KEPT: dict[str, type] = {
     **dict.fromkeys(("description", "format", "contentMediaType", "contentEncoding"), str),
@@ -24,6 +29,11 @@ _KEPT: dict[str, type] = {
 }
 _LATER = frozenset({"enum", "const", "default", "example", "examples", "title", "nullable", "x-nullable"})
 _NESTING = frozenset({*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS, "required", "dependentRequired", "discriminator"})
+_OTHER_PROPERTIES = frozenset(
+    {"additionalProperties", "patternProperties", "propertyNames", "dependentSchemas", "dependentRequired"}
+    | {"discriminator", "unevaluatedProperties"}
+)
+_MAY_HIDE = frozenset({"readOnly", "writeOnly", "$ref", "allOf"})
 _NUMERIC = keywords.COUNTS | keywords.BOUNDS
 _EXACT = _NUMERIC | {"type", "enum", "const", "required", "properties", "anyOf", "not", "description", "title"}
 _CONSTRAINTS = (_NESTING - {"allOf", "required"}) | _NUMERIC | {"type", "enum", "const", "pattern", "format", "default"}
@@ -42,6 +52,8 @@ class Schemas:
         self._uses: dict[str, int] = {}
         self._sources: dict[str, Json] = {}
         self._resolved: dict[str, Json] = {}
+        self._patched: dict[str, str] = {}
+        self._discriminators = Discriminators(document)
         self._naming = threading.Lock()
 
     def convert(self, node: Any) -> Json:
@@ -58,16 +70,12 @@ class Schemas:
         """What a converted `$ref` names. It is never itself a reference."""
         known = self._resolved.get(reference)
         if known is None:
-            source = self._sources[reference]
-            if "$ref" in source or "allOf" in source:
-                merged, choices = merge(source, self.document)
-                known = self._plain(merged)
-                if choices:
-                    known["allOf"] = [self.convert(choice) for choice in choices]
-            else:
-                known = self.convert(source)
-            self._resolved[reference] = known
+            known = self._resolved[reference] = self._define(reference)
         return known
+
+    def as_merge_patch(self, schema: Json) -> Json:
+        """The schema of a merge patch to a value of this converted schema."""
+        return as_merge_patch(schema, self._patch_reference)
 
     def resolve(self, schema: Json) -> Json:
         """`schema` with its own `$ref`, if it has one, replaced by what that names."""
@@ -98,22 +106,54 @@ class Schemas:
         definitions = self.reachable(schema)
         return schema | {"$defs": definitions} if definitions else schema
 
+    def _define(self, reference: str) -> Json:
+        if reference in self._patched:
+            return self.as_merge_patch(self.definition(self._patched[reference]))
+        source = self._sources[reference]
+        if "$ref" not in source and "allOf" not in source:
+            return self.convert(source)
+        merged, further = merge(source, self.document)
+        if "allOf" in source and "properties" in merged and "discriminator" not in merged:
+            merged = self._as_subtype(merged, source)
+        schema = self._plain(merged)
+        if further:
+            schema["allOf"] = [self.convert(choice) for choice in further]
+        return schema
+
+    def _as_subtype(self, merged: Json, source: Json) -> Json:
+        for part in parts_of(source, self.document):
+            if "discriminator" in part:
+                return self._discriminators.with_own_value(merged, source, part)
+        return merged
+
+    def _patch_reference(self, reference: str) -> str:
+        name = f"{reference}.patch"  # No other definition has a dot in its name.
+        self._patched[name] = reference
+        return name
+
     def _reference(self, node: Json) -> Json:
-        parts = [node, *list_of(node, "allOf")] if "allOf" in node else [node]
-        references = [part for part in parts if isinstance(part, dict) and "$ref" in part]
-        # 3.0 ignores what stands beside a `$ref`, so generators wrap one in `allOf` only to describe it.
+        if len(node) == 1 and "$ref" in node:
+            return self._reference_to(node)
+        node = without_ignored(node, self.document)
+        parts = [node, *list_of(node, "allOf")]
+        reference = _sole_reference(parts)
         schema: Json
-        if len(references) == 1 and all(_only_annotates(part, node) for part in parts):
-            target = self.document.target(references[0])
-            schema = {} if target is None else {"$ref": self._name(target, references[0]["$ref"].rpartition("/")[2])}
+        if reference is None:
+            schema, parts = {"$ref": self._name(node, "Merged")}, [node]
+        else:
+            schema = self._reference_to(reference)
             if schema and any(map(_is_nullable, parts)):
                 schema = {"anyOf": [schema, {"type": "null"}]}
-        else:
-            schema, parts = {"$ref": self._name(node, "Merged")}, [node]
         for part in (*parts[1:], node):
             if isinstance(part.get("description"), str):
                 schema["description"] = part["description"]
         return schema
+
+    def _reference_to(self, reference: Json) -> Json:
+        target = self.document.target(reference)
+        if target is None:
+            return {}
+        return {"$ref": self._names.get(id(target)) or self._name(target, reference["$ref"].rpartition("/")[2])}
 
     def _name(self, source: Json, hint: str) -> str:
         # Merging makes new nodes for a property that two parts share; in a recursive schema it would never stop.
@@ -128,6 +168,7 @@ class Schemas:
         return self._names[key]
 
     def _plain(self, node: Json) -> Json:
+        """A node with no `$ref` or `allOf`. Most of an import is spent here, so its keys are gone through once."""
         schema: Json = {}
         nests = later = False
         for key, value in node.items():
@@ -146,10 +187,7 @@ class Schemas:
             elif key in _LATER:
                 later = True
             elif key in _NUMERIC:
-                if type(value) is int and 0 < value < 2**31 and key in keywords.COUNTS:
-                    schema[key] = value
-                else:
-                    keywords.mend_number(node, key, schema, self.document)
+                keywords.mend_number(node, key, schema, self.document)
             elif key == "pattern":
                 keywords.mend_pattern(node, schema, self.document)
         if nests:
@@ -175,27 +213,29 @@ class Schemas:
     def _add_nested(self, node: Json, schema: Json) -> None:
         if "anyOf" in node or "oneOf" in node:
             self._add_choices(node, schema)
-        elif "type" not in node and ("properties" in node or "items" in node):
-            schema["type"] = "object" if "properties" in node else "array"
-        kinds = keywords.types_of(schema)
-        if "array" in kinds or (not kinds and "items" in node):
+        elif "type" not in node:
+            _infer_type(node, schema)
+        kinds = keywords.types_of(schema) or _implied_types(node)
+        if "array" in kinds:
             self._add_items(node, schema)
-        if "object" in kinds or (not kinds and ("properties" in node or "required" in node)):
+        if "object" in kinds:
             self._add_properties(node, schema)
-        for test, *outcomes in (("not",), ("if", "then", "else")) if "not" in node or "if" in node else ():
-            if self._is_exact(node.get(test)):
-                schema |= {key: self.convert(node[key]) for key in (test, *outcomes) if isinstance(node.get(key), dict)}
+        if "not" in node or "if" in node:
+            self._add_conditions(node, schema)
+
+    def _add_conditions(self, node: Json, schema: Json) -> None:
+        for keys in (("not",), ("if", "then", "else")):
+            if self._is_exact(node.get(keys[0])):
+                schema |= {key: self.convert(node[key]) for key in keys if isinstance(node.get(key), dict)}
 
     def _is_exact(self, node: Any, depth: int = 4) -> bool:
         """Whether a schema loses nothing in conversion. A test that was loosened would refuse what the API takes."""
         node = self.document.follow(node)
         if node is None or not depth or not node.keys() <= _EXACT:
             return False
-        inner = [
-            *object_of(node, "properties").values(),
-            *list_of(node, "anyOf")[:20],
-            *([node["not"]] if "not" in node else []),
-        ]
+        inner = [*object_of(node, "properties").values(), *list_of(node, "anyOf")[:20]]
+        if "not" in node:
+            inner.append(node["not"])
         return all(self._is_exact(child, depth - 1) for child in inner)
 
     def _add_choices(self, node: Json, schema: Json) -> None:
@@ -205,9 +245,29 @@ class Schemas:
             if not isinstance(node[key], list) or not node[key]:
                 self.document.report(node, key, "unusable_list", "schemas")
                 continue
-            branches = [self.convert(branch) for branch in node[key]]
-            exclusive = key == "oneOf" and ("anyOf" in schema or _are_exclusive(branches))
+            branches = [self.convert(branch) for branch in self._branches(node, node[key])]
+            exclusive = key == "oneOf" and ("anyOf" in schema or choices.are_exclusive(branches))
             schema["oneOf" if exclusive else "anyOf"] = branches
+        if "type" in schema:
+            self._drop_stray_type(node, schema)
+
+    def _branches(self, node: Json, listed: list[Any]) -> list[Any]:
+        if "discriminator" in node:
+            listed = self._discriminators.branches(node, listed)
+        declared = object_of(node, "properties")
+        hidden = {name: child for name, child in declared.items() if isinstance(child, dict) and self._hides(child)}
+        if hidden:
+            return [choices.without_demands(branch, hidden, self.document) for branch in listed]
+        return listed
+
+    def _drop_stray_type(self, node: Json, schema: Json) -> None:
+        """Generators write `type: string` or `object` beside choices of any type."""
+        kinds = keywords.types_of(schema)
+        if any(choices.contradicts(kinds, branch, self.document) for branch in choices.branches_of(node)):
+            self.document.report(node, "type", "type_against_choices", kinds[0])
+            del schema["type"]
+            if "null" in kinds:
+                keywords.allow_null(schema)
 
     def _add_items(self, node: Json, schema: Json) -> None:
         items = node.get("items", {})
@@ -217,44 +277,62 @@ class Schemas:
         elif isinstance(items, str):
             self.document.report(node, "items", "name_as_schema", items)
             items = self.document.derive({"type": items}, node)
-        schema["items"] = self.convert(items) if "items" in node else {}
+        schema["items"] = self.convert(items)
         if isinstance(node.get("prefixItems"), list) and node["prefixItems"]:
             schema["prefixItems"] = [self.convert(item) for item in node["prefixItems"]]
         if isinstance(node.get("contains"), dict):
-            schema["contains"] = self.convert(node["contains"])
+            self._add_contains(node, schema)
+
+    def _add_contains(self, node: Json, schema: Json) -> None:
+        schema["contains"] = self.convert(node["contains"])
+        least, most = node.get("minContains"), node.get("maxContains")
+        if type(least) is int and 0 <= least < 2**31:
+            schema["minContains"] = least
+        # A schema that was loosened would count more items than the API does.
+        if type(most) is int and 0 <= most < 2**31 and self._is_exact(node["contains"]):
+            schema["maxContains"] = most
 
     def _add_properties(self, node: Json, schema: Json) -> None:
         declared = node.get("properties", {})
         if not isinstance(declared, dict):
             self.document.report(node, "properties", "properties_not_a_mapping")
             declared = {}
-        schema["properties"] = properties = {}
-        required = []
+        required: list[str] = []
+        schema["properties"] = self._properties(declared, required)
+        if not _OTHER_PROPERTIES.isdisjoint(node):
+            self._add_other_properties(node, schema)
+            if len(schema["properties"]) < len(declared) and schema.get("additionalProperties") is False:
+                del schema["additionalProperties"]  # An object that was read may be sent back with its read-only parts.
+        if "required" in node:
+            required += self._required(node, declared, schema)
+        if required:
+            schema["required"] = list(dict.fromkeys(required))
+
+    def _properties(self, declared: Json, required: list[str]) -> Json:
+        """The properties that this direction has. Those that call themselves required are added to `required`."""
+        properties = {}
         for name, child in declared.items():
             if type(child) is not dict:
                 child = self._stray_property(declared, name)
                 if child is None:
                     continue
-            if child.get(self._hidden) is True or (("$ref" in child or "allOf" in child) and self._hides(child)):
+            if not _MAY_HIDE.isdisjoint(child) and self._hides(child):
                 continue
             properties[name] = self.convert(child)
             if "required" in child and not isinstance(child["required"], list):
                 self.document.report(child, "required", "required_in_property")
                 if is_true(child["required"]):
                     required.append(name)
-        self._add_other_properties(node, schema)
-        if len(properties) < len(declared) and schema.get("additionalProperties") is False:
-            del schema["additionalProperties"]  # An object that was read may be sent back with its read-only parts.
-        if "required" in node or required:
-            self._add_required(node, declared, schema, required)
+        return properties
 
     def _hides(self, node: Json, depth: int = 3) -> bool:
         if self._hidden in node or not depth:
             return node.get(self._hidden) is True
         if "$ref" in node:
             return self._hides(self.document.target(node) or {}, depth - 1)
-        parts = list_of(node, "allOf")[:8] if "allOf" in node else None
-        return bool(parts and any(isinstance(part, dict) and self._hides(part, depth - 1) for part in parts))
+        if "allOf" not in node:
+            return False
+        return any(isinstance(part, dict) and self._hides(part, depth - 1) for part in list_of(node, "allOf")[:8])
 
     def _stray_property(self, declared: Json, name: str) -> Any:
         value = declared[name]
@@ -270,48 +348,75 @@ class Schemas:
         return {}
 
     def _add_other_properties(self, node: Json, schema: Json) -> None:
-        if len(node) <= 2 and "properties" in node and "type" in node:
-            return
-        others = node.get("additionalProperties")
-        if "discriminator" in node and "oneOf" not in node and "anyOf" not in node:
-            schema["additionalProperties"] = {"description": "A property of the subtype that was chosen."}
-        elif isinstance(others, dict):
-            schema["additionalProperties"] = self.convert(others) or True
-        elif others is True or (others is False and "oneOf" not in node and "anyOf" not in node):
-            schema["additionalProperties"] = others
-        if isinstance(patterns := node.get("patternProperties"), dict):
-            if all(map(keywords.compiles, patterns)):
-                schema["patternProperties"] = {pattern: self.convert(child) for pattern, child in patterns.items()}
-            else:
-                schema["additionalProperties"] = True
+        self._add_additional(node, schema)
+        if isinstance(node.get("patternProperties"), dict):
+            self._add_patterns(node["patternProperties"], schema)
         if isinstance(node.get("propertyNames"), dict):
             schema["propertyNames"] = self.convert(node["propertyNames"])
-        if isinstance(dependents := node.get("dependentSchemas"), dict):
+        if dependents := object_of(node, "dependentSchemas"):
             schema["dependentSchemas"] = {name: self.convert(child) for name, child in dependents.items()}
-        if isinstance(needs := node.get("dependentRequired"), dict):
+        if needs := object_of(node, "dependentRequired"):
             schema["dependentRequired"] = {name: _distinct_names(needed) for name, needed in needs.items()}
 
-    def _add_required(self, node: Json, declared: Json, schema: Json, required: list[str]) -> None:
-        listed, properties = node.get("required", []), schema["properties"]
+    def _add_additional(self, node: Json, schema: Json) -> None:
+        has_choices = "oneOf" in node or "anyOf" in node
+        others = node.get("additionalProperties")
+        if "discriminator" in node and not has_choices:
+            self._add_subtypes(node, schema)
+        elif isinstance(others, dict):
+            schema["additionalProperties"] = self.convert(others) or True
+        elif others is False:
+            if not has_choices:
+                schema["additionalProperties"] = False
+        elif others is True or node.get("unevaluatedProperties", False) is not False:
+            schema["additionalProperties"] = True
+
+    def _add_subtypes(self, parent: Json, schema: Json) -> None:
+        schema["additionalProperties"] = SUBTYPE_PROPERTY
+        if subtypes := self._discriminators.subtypes(parent):
+            schema["anyOf"] = [self.convert(subtype) for subtype in subtypes]
+
+    def _add_patterns(self, patterns: Json, schema: Json) -> None:
+        if all(map(keywords.compiles, patterns)):
+            schema["patternProperties"] = {pattern: self.convert(child) for pattern, child in patterns.items()}
+        else:
+            schema["additionalProperties"] = True
+
+    def _required(self, node: Json, declared: Json, schema: Json) -> list[str]:
+        """The required names that this direction has. One that is not declared is added to the properties."""
+        listed = node["required"]
         if isinstance(listed, str) and listed in declared:
             self.document.report(node, "required", "not_a_list")
             listed = [listed]
-        folded: dict[str, str] | None = None
-        for name in _distinct_names(listed):
-            if name not in declared:
-                folded = folded or {_fold(known): known for known in declared}
-                if meant := folded.get(_fold(name)):
-                    self.document.report(node, "required", "misspelt_required", meant, name)
-                    name = meant
-                elif schema.get("additionalProperties") is False and "patternProperties" not in schema:
-                    self.document.report(node, "required", "required_not_allowed", name)
-                    continue
-                else:
-                    properties[name] = {}
-            if name in properties:
-                required.append(name)
-        if required:
-            schema["required"] = list(dict.fromkeys(required))
+        names = _distinct_names(listed)
+        if "anyOf" in node or "oneOf" in node:
+            names = [name for name in names if not self._hidden_by_choices(name, node)]
+        if not declared.keys() >= set(names):
+            names = self._with_undeclared(names, node, declared, schema)
+        return [name for name in names if name in schema["properties"]]
+
+    def _hidden_by_choices(self, name: str, node: Json) -> bool:
+        for branch in choices.branches_of(node):
+            if any(map(self._hides, choices.declarations_in(branch, name, self.document))):
+                return True
+        return False
+
+    def _with_undeclared(self, names: list[str], node: Json, declared: Json, schema: Json) -> list[str]:
+        by_folded_name = {_fold(known): known for known in declared}
+        is_closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+        meant = []
+        for name in names:
+            if name in declared:
+                meant.append(name)
+            elif known := by_folded_name.get(_fold(name)):
+                self.document.report(node, "required", "misspelt_required", known, name)
+                meant.append(known)
+            elif is_closed:
+                self.document.report(node, "required", "required_not_allowed", name)
+            else:
+                schema["properties"][name] = {}
+                meant.append(name)
+        return meant
 
 
 def subschemas(schema: Json) -> Iterator[Json]:
@@ -335,11 +440,29 @@ def _is_nullable(node: Json) -> bool:
     return is_true(node.get("nullable")) or is_true(node.get("x-nullable"))
 
 
-def _are_exclusive(branches: list[Json]) -> bool:
-    """Authors write `oneOf` over shapes that overlap, where no value could pass. "This name or that" they do mean."""
-    demands = [frozenset(branch.get("required", ())) for branch in branches]
-    only_demands = all(branch.keys() <= {"required", "properties"} for branch in branches)
-    return only_demands and all(demands) and len(frozenset().union(*demands)) == sum(map(len, demands))
+def _sole_reference(parts: list[Json]) -> Json | None:
+    """The one `$ref` among a node and its `allOf`, if the rest only describe it, as generators have it for 3.0."""
+    references = [part for part in parts if isinstance(part, dict) and "$ref" in part]
+    if len(references) == 1 and all(_only_annotates(part, parts[0]) for part in parts):
+        return references[0]
+    return None
+
+
+def _infer_type(node: Json, schema: Json) -> None:
+    if "properties" in node:
+        schema["type"] = "object"
+    elif "items" in node:
+        schema["type"] = "array"
+
+
+def _implied_types(node: Json) -> list[str]:
+    """The types whose keywords count in a schema that names none."""
+    kinds = []
+    if "items" in node or "contains" in node:
+        kinds.append("array")
+    if "properties" in node or "required" in node or ("discriminator" in node and not choices.branches_of(node)):
+        kinds.append("object")
+    return kinds
 
 
 def _distinct_names(listed: Any) -> list[str]:

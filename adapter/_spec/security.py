@@ -1,6 +1,6 @@
 """Security schemes and requirements of every version."""
 
-from typing import Any
+from typing import Any, Literal
 
 from adapter._spec.document import Document, Json, object_of, text_of
 from adapter._spec.model import Requirement, Scheme
@@ -8,6 +8,11 @@ from adapter._spec.model import Requirement, Scheme
 AUTHORIZATION = "Authorization"
 AS_PARAMETER = Scheme(AUTHORIZATION, "header", AUTHORIZATION)
 """For a description that declares the header as a parameter, and so says nothing of a prefix."""
+_KEY_LOCATIONS: dict[str, Literal["header", "query", "cookie"]] = {
+    "header": "header",
+    "query": "query",
+    "cookie": "cookie",
+}
 _FLOWS = ("authorizationCode", "clientCredentials", "password", "deviceAuthorization", "implicit")
 
 
@@ -30,15 +35,24 @@ def read_requirements(owner: Json, schemes: dict[str, Scheme], document: Documen
     if not isinstance(listed, list):
         document.report(owner, "security", "not_a_list")
         listed = [listed]
-    alternatives = []
-    for entry in listed:
-        needed = {entry: []} if isinstance(entry, str) else entry if isinstance(entry, dict) else {}
-        known = {name: _scopes(scopes) for name, scopes in needed.items() if name in schemes}
-        for name in needed.keys() - known.keys():
+    requirements = [_requirement(entry, owner, schemes, document) for entry in listed]
+    alternatives = tuple(requirement for requirement in requirements if requirement is not None)
+    return alternatives if alternatives or not listed else None
+
+
+def _requirement(entry: Any, owner: Json, schemes: dict[str, Scheme], document: Document) -> Requirement | None:
+    """None where it names only schemes that are not defined."""
+    if isinstance(entry, str):
+        entry = {entry: []}
+    if not isinstance(entry, dict) or not entry:
+        return {}
+    known = {}
+    for name, scopes in entry.items():
+        if name in schemes:
+            known[name] = _scopes(scopes)
+        else:
             document.report(owner, "security", "undefined_scheme", name)
-        if known or not needed:
-            alternatives.append(known)
-    return tuple(alternatives) if alternatives or not listed else None
+    return known or None
 
 
 def _scopes(listed: Any) -> tuple[str, ...]:
@@ -48,20 +62,28 @@ def _scopes(listed: Any) -> tuple[str, ...]:
 def _scheme(name: str, node: Json) -> Scheme | None:
     kind = text_of(node, "type").lower()
     if kind == "apikey":
-        location, key = text_of(node, "in").lower() or "header", text_of(node, "name")
-        return Scheme(name, location, key) if key and location in ("header", "query", "cookie") else None  # type: ignore[arg-type]
-    if kind in ("http", "basic", "bearer"):
-        prefix = (text_of(node, "scheme") or "bearer") if kind == "http" else kind
-        usable = prefix.isascii() and prefix.isprintable()
-        return (
-            Scheme(name, "header", AUTHORIZATION, prefix.capitalize() if prefix.islower() else prefix)
-            if usable
-            else None
-        )
+        return _api_key(name, node)
+    if kind == "http":
+        return _http(name, text_of(node, "scheme") or "bearer")
+    if kind in ("basic", "bearer"):
+        return _http(name, kind)
     if kind == "mutualtls":
         return Scheme(name, "tls", "")
-    if kind not in ("oauth2", "openidconnect"):
+    return _oauth(name, node) if kind in ("oauth2", "openidconnect") else None
+
+
+def _api_key(name: str, node: Json) -> Scheme | None:
+    location, key = _KEY_LOCATIONS.get(text_of(node, "in").lower() or "header"), text_of(node, "name")
+    return Scheme(name, location, key) if location and key else None
+
+
+def _http(name: str, prefix: str) -> Scheme | None:
+    if not (prefix.isascii() and prefix.isprintable()):
         return None
+    return Scheme(name, "header", AUTHORIZATION, prefix.capitalize() if prefix.islower() else prefix)
+
+
+def _oauth(name: str, node: Json) -> Scheme:
     flows = [*(object_of(object_of(node, "flows"), flow) for flow in _FLOWS), node]
 
     def first(key: str) -> str:

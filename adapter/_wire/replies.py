@@ -9,29 +9,33 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
 from adapter._spec.model import essence, is_json, is_text
-from adapter._spec.parsing import paused_collector, without_surrogates
-from adapter._wire.bodies import charset_of
+from adapter._spec.parsing import without_surrogates
+from adapter._wire.charsets import decode_text
+from adapter._wire.json_text import read_json
 
 if TYPE_CHECKING:
     import httpx
 
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"(?:[^"\\]|\\.)*+")*+)')
 _LINK_PARAMETER = re.compile(r';\s*+([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"|([^\s;,]*))')
 
 
 @dataclass(frozen=True)
 class Response:
-    """A successful reply. `body` is what calling the tool returns."""
+    """A successful reply, from `tool.send`. `body` is what calling the tool returns."""
 
     status: int
+    """The HTTP status code."""
     body: Any
+    """The decoded content: a JSON value, `str`, `bytes`, or None where there is none."""
     raw_headers: list[tuple[bytes, bytes]] = field(repr=False)
+    """The headers as they came, in order."""
 
     @cached_property
     def headers(self) -> httpx.Headers:
+        """The headers, by their names in any case."""
         return as_headers(self.raw_headers)
 
 
@@ -46,21 +50,42 @@ def decode(content: bytes, content_type: str) -> Any:
     if not content:
         return None
     name = essence(content_type)
-    charset = charset_of(content_type) if ";" in content_type else None
-    if is_json(name) or (not name and content[:1] in b"{["):
-        with suppress(ValueError), paused_collector():
-            return from_json(content, cache_strings="keys")  # The values are users' data, not to be kept.
-        with suppress(ValueError, LookupError):  # A byte order mark, another charset, or half a surrogate pair.
-            text = content.decode(charset or json.detect_encoding(content)).removeprefix("\ufeff")
-            return from_json(without_surrogates(text))
-    elif name and not is_text(name):
+    if is_json(name) or (not name and content.startswith((b"{", b"["))):
+        with suppress(ValueError):
+            return _read_json(content, content_type)
+    if not name:
+        text = as_text(content)
+    elif is_json(name) or is_text(name):
+        text = _declared_text(content, content_type)
+    else:
         return content
-    try:
-        return content.decode(charset or "utf-8").removeprefix("\ufeff")
-    except (LookupError, ValueError):
-        with suppress(UnicodeError):
-            return content.decode("utf-8-sig")
-        return content
+    return content if text is None else text
+
+
+def as_text(content: bytes, content_type: str = "") -> str | None:
+    """The text in a reply whose type does not say that it is text, or None where it holds anything else."""
+    text = decode_text(content, content_type)
+    if "\ufffd" in text or _CONTROLS.search(text) or text.startswith("%PDF-"):
+        return None
+    return text
+
+
+def _read_json(content: bytes, content_type: str) -> Any:
+    with suppress(ValueError):
+        return read_json(content, allow_nan=True)
+    # It may have a byte order mark, another charset, a bad byte or half a surrogate pair.
+    encoding = json.detect_encoding(content)
+    text = decode_text(content, content_type) if encoding == "utf-8" else content.decode(encoding, "replace")
+    return read_json(without_surrogates(text), allow_nan=True)
+
+
+def _declared_text(content: bytes, content_type: str) -> str | None:
+    """A few bad bytes are borne. With many, the type or the charset is wrong, and only the bytes are of use."""
+    text = decode_text(content, content_type)
+    bad = text.count("\ufffd")
+    if bad and ("\0" in text or bad > 1 + len(text) // 10 or bad == len(text)):
+        return None
+    return text
 
 
 def next_link(header: str) -> str | None:

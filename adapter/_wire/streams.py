@@ -6,6 +6,7 @@ from typing import Any
 
 from adapter._spec.model import essence, is_json, is_json_lines
 from adapter._wire.replies import decode
+from adapter.errors import NetworkError
 
 
 @dataclass(frozen=True)
@@ -13,8 +14,11 @@ class ServerEvent:
     """One server-sent event."""
 
     data: str
+    """Its `data` lines, joined by line breaks."""
     event: str = "message"
+    """Its type."""
     id: str | None = None
+    """The last id that the stream has given, in this event or an earlier one."""
 
     def json(self) -> Any:
         """`data` decoded, or `data` itself where it is not JSON."""
@@ -22,6 +26,8 @@ class ServerEvent:
 
 
 class ByteItems:
+    """Takes a body a piece at a time, and gives the items that each piece completes."""
+
     def feed(self, piece: bytes) -> Iterator[Any]:
         if piece:
             yield piece
@@ -31,6 +37,8 @@ class ByteItems:
 
 
 class JsonLines(ByteItems):
+    """One JSON value for each line."""
+
     def __init__(self, separator: bytes = b"\n") -> None:
         self._separator = separator
         self._unfinished: list[bytes] = []
@@ -43,7 +51,11 @@ class JsonLines(ByteItems):
         self._unfinished.append(rest)
 
     def finish(self) -> Iterator[Any]:
-        return self._items(b"".join(self._unfinished))
+        line = b"".join(self._unfinished).strip()
+        for item in self._items(line):
+            if isinstance(item, str) and line.startswith((b"{", b"[")):
+                raise NetworkError("The reply was cut off inside a line of JSON")
+            yield item
 
     def _items(self, line: bytes) -> Iterator[Any]:
         if line := line.strip():
@@ -85,6 +97,7 @@ class ServerEvents(JsonLines):
 
 
 def items_for(content_type: str) -> ByteItems:
+    """A new reader for a reply of this type."""
     name = essence(content_type)
     if name == "text/event-stream":
         return ServerEvents()

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from pydantic_core import to_json
-
 from adapter._net.urls import as_target
 from adapter._spec.model import Parameter, is_json
+from adapter._wire.json_text import write_json
 
 Escape = Callable[[str], str]
 Pairs = list[tuple[str, str]]
@@ -25,7 +24,9 @@ def escaped(text: str) -> str:
 
 def as_text(value: Any) -> str:
     """One value. No style says how to write what is nested, and servers that take it take JSON."""
-    return value if isinstance(value, str) else "" if value is None else to_json(value).decode()
+    if isinstance(value, str):
+        return value
+    return "" if value is None else write_json(value)
 
 
 def flattened(items: list[Any], delimiter: str) -> list[Any]:
@@ -43,7 +44,7 @@ def in_path(parameter: Parameter, value: Any) -> str:
 
 def in_header(parameter: Parameter, value: Any) -> str:
     if parameter.media_type and is_json(parameter.media_type):
-        return to_json(value, ensure_ascii=True).decode()
+        return write_json(value, ascii_only=True)
     return _listed(parameter, value, str, _plain_delimiter(parameter))
 
 
@@ -57,7 +58,7 @@ def in_cookies(parameter: Parameter, value: Any) -> Pairs:
 
 def as_pairs(parameter: Parameter, value: Any, escape: Escape) -> Pairs:
     """Names and values, escaped. As RFC 6570 has it, null and an empty array or object give none."""
-    escape_name = str if escape is str or escape is _cookie_safe else escaped
+    escape_name = str if escape in (str, _cookie_safe) else escaped
     name = escape_name(parameter.wire_name)
     if parameter.style is None:
         return [(name, escape(_as_content(parameter, value)))]
@@ -65,13 +66,25 @@ def as_pairs(parameter: Parameter, value: Any, escape: Escape) -> Pairs:
         return [] if value is None else [(name, escape(as_text(value)))]
     if parameter.style == "deepObject":
         return [(escape_name(key), escape(text)) for key, text in _bracketed(parameter.wire_name, value)]
-    if not parameter.explode:
-        delimiter = _plain_delimiter(parameter) if escape is str else _ESCAPED.get(parameter.style, ",")
-        return [(name, _listed(parameter, value, escape, delimiter))] if value else []
-    if isinstance(value, list):
-        return [(name, escape(as_text(item))) for item in value if item is not None]
-    members = ((key, member if isinstance(member, list) else [member]) for key, member in value.items())
-    return [(escape_name(key), escape(as_text(item))) for key, items in members for item in items if item is not None]
+    if parameter.explode:
+        return [(escape_name(key), escape(text)) for key, text in _exploded(parameter.wire_name, value)]
+    return _unexploded(parameter, name, value, escape)
+
+
+def _unexploded(parameter: Parameter, name: str, value: Any, escape: Escape) -> Pairs:
+    if not value:
+        return []
+    delimiter = _plain_delimiter(parameter) if escape is str else _ESCAPED.get(parameter.style or "", ",")
+    return [(name, _listed(parameter, value, escape, delimiter))]
+
+
+def _exploded(name: str, value: list[Any] | dict[str, Any]) -> Iterator[tuple[str, str]]:
+    members = value if isinstance(value, dict) else {name: value}
+    for key, member in members.items():
+        items = member if isinstance(member, list) else [member]
+        for item in items:
+            if item is not None:
+                yield key, as_text(item)
 
 
 def _listed(parameter: Parameter, value: Any, escape: Escape, delimiter: str) -> str:
@@ -87,7 +100,7 @@ def _listed(parameter: Parameter, value: Any, escape: Escape, delimiter: str) ->
 
 
 def _as_content(parameter: Parameter, value: Any) -> str:
-    return to_json(value).decode() if is_json(parameter.media_type or "") else as_text(value)
+    return write_json(value) if is_json(parameter.media_type or "") else as_text(value)
 
 
 def _bracketed(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -43,7 +43,8 @@ def accepts(act, value):
         ({"type": "integer", "minimum": 1, "exclusiveMinimum": True}, 2, 1, None),
         ({"type": "string", "enum": ["a"], "nullable": True}, None, "b", None),
         ({"allOf": [ref("Count")], "nullable": True}, None, "1", None),
-        (ref("Count") | {"maximum": 3}, 3, 4, None),
+        (ref("Count") | {"maximum": 3}, 4, "4", "/maximum"),
+        ({"allOf": [ref("Count")], "maximum": 3}, 3, 4, None),
         ({"type": "string", "pattern": r"^\w+(?<!_)\Z"}, "a", 1, None),
         ({"oneOf": [shape(a=STRING), shape(b=STRING)]}, {"a": ""}, 1, None),
         (

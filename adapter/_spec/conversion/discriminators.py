@@ -1,0 +1,142 @@
+"""A discriminator as plain JSON Schema: a choice of subtypes, each of which shows its own value."""
+
+from functools import cached_property
+from typing import Any
+
+from adapter._spec.document import Document, Json, list_of, object_of, text_of
+
+_VALUE_KEYS = ("x-ms-discriminator-value", "x-discriminator-value")
+# Past this, as for a base of every entity in an API, the choice would cost more to check and show than it tells.
+_MOST_SUBTYPES = 100
+
+
+def property_name(node: Json) -> str:
+    """The property that tells a schema's subtypes apart. Swagger 2 gives only this name."""
+    return text_of(node, "discriminator") or text_of(object_of(node, "discriminator"), "propertyName")
+
+
+class Discriminators:
+    """It makes nodes in the description's own dialect, each once, so that recursive subtypes have an end."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._tagged: dict[tuple[int, str, tuple[str, ...]], Json] = {}
+
+    def branches(self, node: Json, listed: list[Any]) -> list[Any]:
+        """The branches of a `oneOf` or `anyOf` that stands beside a discriminator."""
+        mapped = self._mapped_values(node)
+        return [self._branch(branch, node, mapped) for branch in listed]
+
+    def subtypes(self, parent: Json) -> list[Json]:
+        """A branch for each schema that inherits from `parent`, or that its mapping names."""
+        mapped = self._mapped_values(parent)
+        references = [*self._mapping(parent).values(), *self._descendants(parent)]
+        if references and not mapped:
+            references += self._own_reference(parent)  # With no mapping, a value may be of the parent's own type.
+        distinct = {id(self._document.target(reference)): reference for reference in references}
+        distinct.pop(id(None), None)
+        if len(distinct) > _MOST_SUBTYPES:
+            return []
+        return [self._branch(reference, parent, mapped) for reference in distinct.values()]
+
+    def with_own_value(self, merged: Json, subtype: Json, parent: Json) -> Json:
+        """A subtype that is used directly, with its value shown. Its own subtypes may have others."""
+        name, properties = property_name(parent), object_of(merged, "properties")
+        if name not in properties or id(subtype) not in self._references:
+            return merged
+        own_name = self._references[id(subtype)]["$ref"].rpartition("/")[2]
+        values = self._mapped_values(parent).get(id(subtype)) or _declared_values(subtype) or [own_name]
+        if self._fixes(merged, name):
+            return merged
+        shown = self._document.derive({"allOf": [properties[name], {"examples": values[:1]}]}, subtype)
+        return self._document.derive(merged | {"properties": properties | {name: shown}}, merged)
+
+    def _branch(self, branch: Any, owner: Json, mapped: dict[int, list[str]]) -> Any:
+        name = property_name(owner)
+        target = self._document.target(branch) if isinstance(branch, dict) and "$ref" in branch else None
+        if target is None or not name:
+            return branch
+        values = mapped.get(id(target)) or _declared_values(target)
+        key = id(target), name, tuple(values)
+        if key not in self._tagged:
+            tagged: Json = {"allOf": [branch], "properties": {name: self._tag(branch, target, name, values)}}
+            if "defaultMapping" not in object_of(owner, "discriminator"):
+                tagged["required"] = [name]
+            self._tagged.setdefault(key, self._document.derive(tagged, target))
+        return self._tagged[key]
+
+    def _tag(self, branch: Json, target: Json, name: str, values: list[str]) -> Json:
+        if values:
+            return {"enum": values}
+        if self._fixes(target, name):
+            return {}
+        # By the standard the value is the schema's name. Many servers spell it otherwise, so it is only shown.
+        return {"examples": [branch["$ref"].rpartition("/")[2]]}
+
+    def _fixes(self, schema: Json, name: str) -> bool:
+        """Whether a schema itself gives the property one value."""
+        for part in (schema, *list_of(schema, "allOf")):
+            own = object_of(part, "properties").get(name) if isinstance(part, dict) else None
+            declared = self._document.follow(own) or {}
+            if "const" in declared or len(list_of(declared, "enum")) == 1:
+                return True
+        return False
+
+    def _mapping(self, node: Json) -> dict[str, Json]:
+        """A reference for each value. The mapping may give a schema's bare name."""
+        references = {}
+        mapping = object_of(object_of(node, "discriminator"), "mapping")
+        for value, named in mapping.items():
+            if isinstance(named, str):
+                reference = named if "/" in named or "#" in named else f"#/components/schemas/{named}"
+                references[value] = self._document.derive({"$ref": reference}, mapping)
+        return references
+
+    def _mapped_values(self, node: Json) -> dict[int, list[str]]:
+        """The values that stand for each schema, by its identity."""
+        values: dict[int, list[str]] = {}
+        for value, reference in self._mapping(node).items():
+            if (target := self._document.target(reference)) is not None:
+                values.setdefault(id(target), []).append(value)
+        return values
+
+    def _own_reference(self, schema: Json) -> list[Json]:
+        known = self._references.get(id(self._document.origin_of(schema)))
+        return [known] if known else []
+
+    def _descendants(self, parent: Json) -> list[Json]:
+        family = [self._document.origin_of(parent)]
+        seen = {id(family[0])}
+        for member in family:
+            for child in self._children.get(id(member), ()):
+                if id(child) not in seen:
+                    seen.add(id(child))
+                    family.append(child)
+        return [self._references[id(member)] for member in family[1:]]
+
+    @cached_property
+    def _references(self) -> dict[int, Json]:
+        """A reference to each named schema, by its identity."""
+        references = {}
+        for section in ("components/schemas", "definitions"):
+            for name, schema in self._document.section(section).items():
+                if isinstance(schema, dict) and "/" not in name:
+                    references[id(schema)] = self._document.derive({"$ref": f"#/{section}/{name}"}, schema)
+        return references
+
+    @cached_property
+    def _children(self) -> dict[int, list[Json]]:
+        """The named schemas that inherit directly from each schema."""
+        children: dict[int, list[Json]] = {}
+        for section in ("components/schemas", "definitions"):
+            for schema in self._document.section(section).values():
+                if id(schema) not in self._references:
+                    continue
+                for part in list_of(schema, "allOf"):
+                    if isinstance(part, dict) and "$ref" in part:
+                        children.setdefault(id(self._document.target(part)), []).append(schema)
+        return children
+
+
+def _declared_values(subtype: Json) -> list[str]:
+    return [value for key in _VALUE_KEYS if (value := text_of(subtype, key))][:1]

@@ -1,0 +1,178 @@
+"""YAML as JSON, keeping two things that a YAML parser loses: the spelling of `08`, and a path that is given twice.
+
+Each is marked in the text with a private character before it is parsed, so that one parse is enough.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import fast_yaml
+from pydantic_core import from_json, to_json
+
+from adapter._spec.document import Document, Json, list_of, object_of
+from adapter._spec.methods import METHODS
+from adapter._spec.pointers import to_pointer
+from adapter._spec.problems import Problem, problem_for
+from adapter.limits import PARSER_DEPTH
+
+_SPELLED, _REPEATED = "\U0010fff0", "\U0010fff1"
+# Plain scalars that JSON would spell in another way: 08, 2.10, 1e3, 0x1F, +1, True, NULL and very long numbers.
+_RESPELLED = (
+    r"(?:-?0[0-9xo][0-9A-Fa-f.]*+|-?\d++\.(?:\d*0)?|-?\.\d++|\+[\d.]++|-?[\d.]++[eE][-+]?\d++|-?[\d.]{16,}+"
+    r"|True|TRUE|False|FALSE|Null|NULL)(?=[ \t]*+(?:[,\]}\r\n]|(?<=[ \t])#|$))"
+)
+# A pattern that starts with plain text is found many times faster than a choice of such patterns.
+_SCALARS = [
+    re.compile(start + r" *+" + _RESPELLED) for start in (r": (?<=(?:ult|ple|nst): )", r"- (?<=\s- )", r"\[", ",")
+]
+_MARKED_SCALAR = re.compile(f'"([-+.\\w]++){_SPELLED}"(?!:)'.encode())
+_PATH_LINE = re.compile(r"""\n( {1,8}+["']?+)(/[^\n"']*?)(?=["']?:(?:\s|$))""")
+_MARKED_REPEAT = re.compile(f"{_REPEATED}\\d+".encode())
+_VALUE_KEYS = frozenset({"default", "example", "examples", "enum", "const"})
+
+
+def yaml_as_json(text: str) -> tuple[bytes, list[Problem]]:
+    """The same document as JSON, and the repairs that this took. Raises `ValueError`."""
+    if _SPELLED in text or _REPEATED in text:
+        return _as_json(_load(text)), []
+    marked = _with_repeats_marked(text)
+    for pattern in _SCALARS:
+        marked = pattern.sub(rf"\g<0>{_SPELLED}", marked)
+    value = _load(marked)
+    problems = []
+    if _REPEATED in marked and isinstance(value, dict):
+        problems = list(_join_repeats(object_of(value, "paths")))
+    content = _as_json(value)
+    if _REPEATED in marked:
+        content = _MARKED_REPEAT.sub(b"", content)
+    if _SPELLED in marked:
+        content = _with_spellings(content)
+    return content, problems
+
+
+def _as_json(value: Any) -> bytes:
+    # Going through JSON makes strings of keys such as `200:`, and gives each alias a node of its own.
+    return to_json(value, inf_nan_mode="null")
+
+
+def _load(text: str) -> Any:
+    try:
+        return fast_yaml.safe_load(text)
+    except ValueError as error:
+        if "invalid indentation" not in str(error):
+            raise
+        laid_out = _laid_out_again(text)
+        if laid_out is None:
+            raise
+        return fast_yaml.safe_load(laid_out)
+
+
+def _laid_out_again(text: str) -> str | None:
+    """Most tools let brackets and quotes run on without indentation, so authors do it. No alias is expanded here."""
+    import yaml
+
+    def events() -> Iterator[Any]:
+        depth = 0
+        for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.CollectionStartEvent):
+                event.flow_style = False
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            if depth > PARSER_DEPTH:
+                raise ValueError("depth exceeded")
+            yield event
+
+    with suppress(yaml.YAMLError):
+        return str(yaml.emit(events(), Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), allow_unicode=True))
+    return None
+
+
+def _with_repeats_marked(text: str) -> str:
+    counts = Counter(path for _, path in _PATH_LINE.findall(text))
+    if counts.total() == len(counts):
+        return text
+    numbers = count()
+    return _PATH_LINE.sub(lambda line: f"{line[0]}{_REPEATED}{next(numbers)}" if counts[line[2]] > 1 else line[0], text)
+
+
+def _join_repeats(paths: Json) -> Iterator[Problem]:
+    """Make one item of those that have the same path."""
+    entries = list(paths.items())
+    paths.clear()
+    for key, item in entries:
+        path = str(key).partition(_REPEATED)[0]
+        earlier = paths.get(path)
+        if not isinstance(earlier, dict) or not isinstance(item, dict):
+            paths[path] = item or earlier
+            continue
+        pointer = to_pointer("paths", path)
+        yield replace(problem_for("repeated_path"), pointer=pointer)
+        for method in sorted(METHODS.intersection(earlier, item)):
+            yield replace(problem_for("repeated_operation", method), pointer=pointer)
+        paths[path] = _handed_down(earlier) | _handed_down(item)
+
+
+def _handed_down(item: Json) -> Json:
+    """A path item whose parameters and servers have moved into its operations, so that they apply to no others."""
+    own = {key: value for key, value in item.items() if key not in ("parameters", "servers")}
+    for method in METHODS.intersection(item):
+        own[method] = operation = dict(object_of(item, method))
+        if "servers" in item:
+            operation.setdefault("servers", item["servers"])
+        if "parameters" in item:
+            operation["parameters"] = list_of(item, "parameters") + list_of(operation, "parameters")
+    return own
+
+
+def _with_spellings(marked: bytes) -> bytes:
+    """Each marked scalar as what YAML makes of it, or as it was written where its schema asks for a string."""
+    mark = _SPELLED.encode()
+    typed = _MARKED_SCALAR.sub(lambda found: _as_json(_load(found[1].decode())), marked).replace(mark, b"")
+    written = marked.replace(mark, b"")
+    if typed == written:
+        return typed
+    root = from_json(typed)
+    if isinstance(root, dict):
+        _restore(root, from_json(written), Document(root), is_variable=False)
+    return to_json(root)
+
+
+def _restore(node: Any, written: Any, document: Document, *, is_variable: bool, parent_key: Any = None) -> None:
+    for key in node if isinstance(node, dict) else range(len(node)):
+        if not isinstance(node, dict) or key not in _VALUE_KEYS or parent_key in ("properties", "responses"):
+            if isinstance(node[key], dict | list) and node[key] != written[key]:
+                _restore(node[key], written[key], document, is_variable=parent_key == "variables", parent_key=key)
+        elif is_variable:
+            node[key] = written[key]
+        else:
+            node[key] = _as_declared(node[key], written[key], node.get("schema", node), document)
+
+
+def _as_declared(value: Any, written: Any, schema: Any, document: Document) -> Any:
+    """A value, or a list of values, with the written form of each scalar that its schema calls a string."""
+    if value == written:
+        return value
+    schema = _typed_part(schema, document)
+    if isinstance(value, list):
+        items = schema.get("items", schema)
+        return [_as_declared(item, text, items, document) for item, text in zip(value, written, strict=True)]
+    if isinstance(value, dict):
+        properties = object_of(schema, "properties")
+        return {key: _as_declared(value[key], written[key], properties.get(key), document) for key in value}
+    return written if schema.get("type") in ("string", ["string"], ["string", "null"], ["null", "string"]) else value
+
+
+def _typed_part(schema: Any, document: Document) -> Json:
+    """The schema, or else the first part of it, that names a type."""
+    whole = document.follow(schema) or {}
+    for part in (whole, *list_of(whole, "allOf"), *list_of(whole, "anyOf")):
+        followed = document.follow(part) or {}
+        if "type" in followed:
+            return followed
+    return whole
