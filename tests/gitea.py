@@ -38,16 +38,16 @@ def running_gitea(home, users=("ann",)):
         subprocess.run([*command, *step], env=environment, check=True, capture_output=True)
     with subprocess.Popen([*command, "web"], env=environment, stdout=subprocess.DEVNULL) as server:
         try:
-            _wait_for(f"{origin}/api/healthz")
+            wait_for(f"{origin}/api/healthz")
             yield origin
         finally:
             server.terminate()
 
 
-def _wait_for(url):
+def wait_for(url):
     for _ in range(240):
         with suppress(httpx.TransportError):
             if httpx.get(url, trust_env=False).is_success:
                 return
         time.sleep(0.25)
-    raise AssertionError("Gitea did not start")
+    raise AssertionError(f"Nothing answers at {url}")
