@@ -103,9 +103,10 @@ class CredentialStore:
 
     def add_login(self, name: str, client: OAuth) -> None:
         """Use a stored login, unless the user gave another credential for its scheme or asked to send none."""
-        if self._anonymous:
+        given = self.oauth_clients.get(name)
+        if self._anonymous or (given is not None and given.token is not None):
             return
-        if name in self.oauth_clients:
+        if given is not None:
             self._held[name] = client
         elif name not in self._held:
             self._held = {name: client} | self._held

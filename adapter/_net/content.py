@@ -143,7 +143,7 @@ def _spooled(pipe: Any) -> Content:
     """A pipe can be read only once, so a long one is kept in a temporary file."""
     import tempfile
 
-    if not isinstance(pipe, io.IOBase):  # Its `read` may take no size.
+    if not issubclass(type(pipe), io.IOBase):  # Its `read` may take no size.
         return _as_bytes(pipe.read())
     spool = tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY)  # noqa: SIM115 (it lives as long as the body)
     try:

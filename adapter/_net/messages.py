@@ -68,26 +68,26 @@ class PreparedRequest:
 
     def to_httpx(self, defaults: Iterable[tuple[str, str]] = (), library: Any = None) -> httpx.Request:
         """`library` is httpx, or its fork httpx2."""
-        httpx = library or import_module("httpx")
+        library = library or import_module("httpx")
         scheme, host, port = self.origin
         try:
-            url = httpx.URL(scheme=scheme, host=host, port=port, raw_path=self.target.encode())
-        except httpx.InvalidURL as error:
+            url = library.URL(scheme=scheme, host=host, port=port, raw_path=self.target.encode())
+        except library.InvalidURL as error:
             raise NetworkError(f"{self} has no valid URL: {error}", maybe_sent=False) from error
         headers = self.wire_headers(defaults)
         built: httpx.Request
         if isinstance(self.body, StreamedBody):
-            built = httpx.Request(self.method, url, headers=headers, stream=_stream_type(httpx)(self.body))
+            built = library.Request(self.method, url, headers=headers, stream=_stream_type(library)(self.body))
         else:
-            built = httpx.Request(self.method, url, headers=headers, content=self.body)
+            built = library.Request(self.method, url, headers=headers, content=self.body)
         return built
 
 
 @cache
-def _stream_type(httpx: Any) -> Any:
+def _stream_type(library: Any) -> Any:
     """Clients take only streams of their own library's types."""
 
-    class Stream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
+    class Stream(library.SyncByteStream, library.AsyncByteStream):  # type: ignore[misc]
         def __init__(self, body: StreamedBody) -> None:
             self.body = body
 

@@ -1,3 +1,6 @@
+import asyncio.proactor_events
+import asyncio.selector_events
+
 """A stranger's description cannot steer us inward. Transport and resolver are mocks, so no packet leaves."""
 
 import json
@@ -130,7 +133,7 @@ def test_the_address_that_was_checked_is_the_one_that_is_used(serve, run, monkey
         return look_up("127.0.0.1" if host in ("api.example.test", b"api.example.test") else host, *more, **options)
 
     def refuse(address, *_, **__):
-        dialled.append(address if isinstance(address, str) else address[0])
+        dialled.append(address[0])
         raise ConnectionRefusedError
 
     monkeypatch.setattr(socket, "getaddrinfo", rebound)
@@ -142,7 +145,8 @@ def test_the_address_that_was_checked_is_the_one_that_is_used(serve, run, monkey
         plugin = import_plugin_from_url(f"{API}/openapi.json", limits=adapter.Limits(max_retries=0), **clients)
     if not own_client:
         monkeypatch.setattr(socket, "create_connection", refuse)
-        monkeypatch.setattr("asyncio.open_connection", lambda *given: _later(refuse, *given))
+        for loop in (asyncio.selector_events.BaseSelectorEventLoop, asyncio.proactor_events.BaseProactorEventLoop):
+            monkeypatch.setattr(loop, "sock_connect", lambda _, __, address: _later(refuse, address))
     with pytest.raises(BlockedAddress if own_client else adapter.NetworkError):
         run(plugin.tools["act"], "call")
     assert not inner.seen and dialled == ([] if own_client else [PUBLIC])
