@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from adapter._auth.credentials import (
@@ -31,9 +32,13 @@ Send = Callable[[PreparedRequest], Flow[RawResponse]]
 _NOT_ARGUMENTS = ("accept", "content-type", "cookie")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(eq=False, repr=False)
 class ApiClient:
-    """The connections, which all users share, with one user's credentials and cookies."""
+    """The connections, which all users share, with one user's credentials and cookies.
+
+    Raises:
+        CredentialError: A credential is malformed, or has no scheme to go to.
+    """
 
     session: Session
     policy: AddressPolicy
@@ -48,10 +53,10 @@ class ApiClient:
     """Headers that were given for the service, and that this user must not inherit."""
     cookies: CookieJar | None = None
     """None unless the plugin keeps the cookies that its servers set."""
+    credential_store: CredentialStore = field(init=False)
 
-    @cached_property
-    def credential_store(self) -> CredentialStore:
-        return CredentialStore(self.credentials, self.apis, self.manifest_scheme)
+    def __post_init__(self) -> None:
+        self.credential_store = CredentialStore(self.credentials, self.apis, self.manifest_scheme)
 
     @cached_property
     def _key_headers(self) -> frozenset[str]:
@@ -67,7 +72,10 @@ class ApiClient:
 
     def for_caller(self) -> ApiClient:
         """A client with the same credentials, and cookies of its own."""
-        return replace(self, cookies=None if self.cookies is None else CookieJar())
+        twin = copy.copy(self)
+        if self.cookies is not None:
+            twin.cookies = CookieJar()
+        return twin
 
     def prepare(self, tool: str, request: PreparedRequest, headers: Headers) -> PreparedRequest:
         """Add the headers that the user gave at import, and for this tool. Either may be a secret."""

@@ -283,8 +283,6 @@ class OAuth:
         grant = {"code": answer["code"], "redirect_uri": login.redirect_uri, "code_verifier": login.verifier}
         return (yield from self._request_token(issuer, "authorization_code", grant))
 
-    start_login, finish_login = _start_login, _finish_login
-
     def _check_issuer(self, issuer: Issuer, login: Login, named: str | None) -> Flow[None]:
         """One provider's code must not be sent to another's token endpoint (RFC 9207)."""
         metadata = yield from self._discover(issuer)

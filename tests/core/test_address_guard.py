@@ -1,8 +1,7 @@
-import asyncio.proactor_events
-import asyncio.selector_events
-
 """A stranger's description cannot steer us inward. Transport and resolver are mocks, so no packet leaves."""
 
+import asyncio.proactor_events
+import asyncio.selector_events
 import json
 import socket
 
