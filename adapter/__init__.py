@@ -20,9 +20,9 @@ from adapter._tools.arguments import OMIT
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.toolset import Toolset
-from adapter._wire.bodies import Upload
 from adapter._wire.replies import Response
 from adapter._wire.streams import ServerEvent
+from adapter._wire.uploads import Upload
 from adapter.errors import (
     AdapterError,
     APIError,

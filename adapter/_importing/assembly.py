@@ -139,7 +139,10 @@ def _tools(found: Found, api_client: ApiClient, plugin_name: str, plugin_descrip
         elif function := function_for(index, operation.operation_id or name):
             if function.asks_consent:
                 tool.consequential = True
-            yield tool.renamed(description=function.description or None)
+            if function.description or function.guidance:
+                own_words = function.description or tool.description
+                tool = tool.renamed(description=f"{own_words}\n\n{function.guidance}".strip())
+            yield tool
 
 
 def _names(operations: list[Operation]) -> list[str]:

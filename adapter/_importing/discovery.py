@@ -91,7 +91,7 @@ def _description(fetched: Fetched, documents: Documents, actions: Sequence[Actio
     if not is_description(root):
         raise not_a_description(fetched)
     unmatched = (yield blocking(apply_actions, actions, root)) if actions else []
-    document = Document(root)
+    document = Document(root, fetched.parsed.problems)
     _report_on_whole(document, fetched, unmatched)
     policies = {fetched.url: fetched.policy}
 
@@ -112,8 +112,6 @@ def _description(fetched: Fetched, documents: Documents, actions: Sequence[Actio
 
 def _report_on_whole(document: Document, fetched: Fetched, unmatched: list[Action]) -> None:
     root = document.root
-    for repair in fetched.parsed.repairs:
-        document.report(root, None, repair)
     for action in unmatched:
         target, place = action.fields["target"], f"action {action.number} of {action.source}"
         document.report(root, None, "unmatched_overlay_target", target, place)
