@@ -25,8 +25,7 @@ from adapter._net.reading import read_body
 from adapter._net.redaction import redact, spellings
 from adapter._net.session import Session
 from adapter._net.urls import public_form, split_url
-from adapter._spec.bodies import FORM
-from adapter._spec.model import Scheme
+from adapter._spec.model import FORM, Scheme
 from adapter._wire.replies import decode
 from adapter.errors import AdapterError, CredentialError
 

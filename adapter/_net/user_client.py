@@ -45,7 +45,7 @@ class UserClient:
             settings = {name: getattr(model, name) for name in ("headers", "params", "auth", "timeout")}
             return library_of(model).Client(**settings, verify=tls_context(self._verify))
         if os.getpid() != self._process:
-            _drop_connections(self._given)
+            drop_connections(self._given)
         return self._given
 
     def _timeouts(self, client: Any, deadline: Deadline) -> dict[str, float]:
@@ -147,7 +147,7 @@ def _default_timeout(library: Any) -> Any:
     return inspect.signature(library.Client).parameters["timeout"].default.read
 
 
-def _drop_connections(client: Any) -> None:
+def drop_connections(client: Any) -> None:
     """Close a forked process's copies of the parent's sockets, which would carry the replies of both."""
     for transport in (client._transport, *client._mounts.values()):  # httpx has no public way that leaves it usable.
         if isinstance(transport, library_of(client).HTTPTransport):
