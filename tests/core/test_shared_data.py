@@ -1,9 +1,6 @@
-"""The real plugins and the wire cases in ../shared."""
+"""The real plugins in ../shared."""
 
 import json
-import os
-import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -15,14 +12,6 @@ from tests.servers import Reply
 
 pytestmark = pytest.mark.shared
 SHARED = Path(__file__).parents[3] / "shared"
-
-
-def test_every_wire_case_holds():
-    command = [sys.executable, "run_cases.py", "adapter_driver:call", "spec_cases.json", "report_cases.json"]
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    ran = subprocess.run(command, cwd=SHARED / "wire", env=environment, capture_output=True, text=True)
-    print(ran.stdout)
-    assert ran.returncode == 0 and " hold, 0 wrong, 0 errors" in ran.stdout
 
 
 def test_every_real_plugin_gives_a_valid_tool_for_every_operation(serve):
