@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 def offline(request, monkeypatch, tmp_path_factory):
     """Unless a test needs the real model, the embedder is scripted and no name but this machine's resolves."""
     monkeypatch.setenv("ADAPTER_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("ADAPTER_TOKEN_FILE", str(tmp_path_factory.getbasetemp() / "tokens.json"))
     if request.node.get_closest_marker("model"):
         yield
         return

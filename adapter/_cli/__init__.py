@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "Start the sample plugin, import it, call it and plan with it.",
     "tools": "List a plugin's tools, or print their definitions.",
     "call": "Call one tool.",
+    "login": "Sign in to an API with OAuth, for the other commands.",
     "plan": "Choose the operation that fits an intent.",
     "eval": "Score the planner on your own intents.",
     "examples": "Have a chat model write example intents for the planner.",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from adapter import ANONYMOUS, Limits, OAuth, Plugin, Toolset
+from adapter._auth.token_file import use_stored_logins
 from adapter._flow import drive
 from adapter._importing.assembly import Options, with_consent
 from adapter._importing.loading import import_source_flow, is_config
@@ -137,17 +138,7 @@ class Opener:
         return bool(self.include or self.exclude or self.tags or self.methods)
 
     def _entries(self, sources: Sequence[str]) -> list[_Entry]:
-        entries = []
-        for source in sources:
-            if is_config(source):
-                from adapter._importing.config import read_config
-
-                config = read_config(source)
-                entries += [_Entry(key, config) for key in config.plugins]
-            elif _HOST_AND_PORT.fullmatch(source) and not os.path.exists(source):
-                entries.append(_Entry(f"http://{source}"))
-            else:
-                entries.append(_Entry(source))
+        entries = [entry for source in sources for entry in _entries_of(source)]
         if not self.plugins:
             return entries
         keys = [entry.name for entry in entries if entry.config]
@@ -174,6 +165,8 @@ class Opener:
 
     def _open(self, entry: _Entry, options: Options, logins: bool) -> Plugin:
         plugin = self._import(entry, options)
+        if logins and plugin._api_client:
+            use_stored_logins(plugin._api_client)
         if self.narrows or self.consequential:
             plugin.tools = self._chosen(plugin.tools)
         return plugin
@@ -217,6 +210,17 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(opener=Opener(**own), **given)
 
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_opener)
+
+
+def _entries_of(source: str) -> list[_Entry]:
+    if is_config(source):
+        from adapter._importing.config import read_config
+
+        config = read_config(source)
+        return [_Entry(key, config) for key in config.plugins]
+    if _HOST_AND_PORT.fullmatch(source) and not os.path.exists(source):
+        return [_Entry(f"http://{source}")]
+    return [_Entry(source)]
 
 
 def _meant_for(position: int, count: int, option: str, given: Sequence[str]) -> list[str]:

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
     import httpx
 
+    from adapter._spec.manifest import CopilotFunction
+
 Consequential: TypeAlias = bool | Mapping[str, bool] | Callable[[Tool], bool | None] | Globs | None
 
 
@@ -137,12 +139,16 @@ def _tools(found: Found, api_client: ApiClient, plugin_name: str, plugin_descrip
         if function_for is None:
             yield tool
         elif function := function_for(index, operation.operation_id or name):
-            if function.asks_consent:
-                tool.consequential = True
-            if function.description or function.guidance:
-                own_words = function.description or tool.description
-                tool = tool.renamed(description=f"{own_words}\n\n{function.guidance}".strip())
-            yield tool
+            yield _as_copilot_function(tool, function)
+
+
+def _as_copilot_function(tool: HttpTool, function: CopilotFunction) -> HttpTool:
+    if function.asks_consent:
+        tool.consequential = True
+    if function.description or function.guidance:
+        own_words = function.description or tool.description
+        return tool.renamed(description=f"{own_words}\n\n{function.guidance}".strip())
+    return tool
 
 
 def _names(operations: list[Operation]) -> list[str]:

@@ -121,12 +121,8 @@ class Documents:
             raise BlockedAddress(public_form(url), "only a description that is itself a file can read one")
         try:
             path = path_of(url).resolve()
-            if self._count > 1 and not path.is_relative_to(self._folder):
-                raise BlockedAddress(
-                    str(path), f"it is outside {self._folder}; to allow it, give a wider folder as root"
-                )
-            if self._count > 1 and path.exists() and not path.is_file():
-                raise PluginImportError(str(path), "it is not a regular file")
+            if self._count > 1:  # The first file is the user's own choice.
+                _check_referred_file(path, self._folder)
             if path.stat().st_size > self._room:
                 raise self._too_large(str(path))
             with path.open("rb") as file:
@@ -136,6 +132,13 @@ class Documents:
 
     def _too_large(self, source: str) -> LimitExceeded:
         return LimitExceeded(f"{source} is too large", "max_document_bytes", self._limits.max_document_bytes)
+
+
+def _check_referred_file(path: Path, folder: Path) -> None:
+    if not path.is_relative_to(folder):
+        raise BlockedAddress(str(path), f"it is outside {folder}; to allow it, give a wider folder as root")
+    if path.exists() and not path.is_file():
+        raise PluginImportError(str(path), "it is not a regular file")
 
 
 def _code_of(status: int) -> str | None:

@@ -58,29 +58,36 @@ def find_entry(url: str, documents: Documents, policy: AddressPolicy) -> Flow[Fe
     candidates = _candidates(url)
     failures = []
     for candidate in candidates:
-        download = None
         try:
             download = yield from documents.download(candidate, policy)
+        except PluginImportError as error:
+            if isinstance(error.__cause__, NetworkError):  # The other places are on the same server.
+                raise
+            failures.append(error)
+            continue
+        try:
             if viewers.is_viewer(download.content):
                 return (yield from _shown_by_viewer(download, documents))
             fetched = yield from documents.read(download)
-            if len(candidates) == 1 or _is_surely_an_entry(fetched.parsed.value):
-                return fetched
-            raise not_a_description(fetched)
         except PluginImportError as error:
-            # A file that is there but broken, or a server that is not, is the answer.
-            is_broken = download is not None and download.content.lstrip().startswith(b"{") and error.line
-            if is_broken or isinstance(error.__cause__, NetworkError):
+            if download.content.lstrip().startswith(b"{"):  # The file is there, but broken.
                 raise
             failures.append(error)
+            continue
+        if len(candidates) == 1 or _is_surely_an_entry(fetched.parsed.value):
+            return fetched
+        failures.append(not_a_description(fetched))
+    raise _nothing_found(candidates, failures)
+
+
+def _nothing_found(candidates: list[str], failures: list[PluginImportError]) -> PluginImportError:
+    first = failures[0]
     if len(failures) == 1:
-        raise failures[0]
+        return first
     tried = ", ".join(urlsplit(candidate).path for candidate in candidates[1:4])
-    cause = f"{failures[0].cause}, and there is no description at {tried} or the other usual places"
-    code = next((failure.code for failure in failures if failure.code == "unreachable"), None)
-    raise PluginImportError(
-        failures[0].source, f"{cause}: give the description's own URL", line=failures[0].line, code=code
-    )
+    cause = f"{first.cause}, and there is no description at {tried} or the other usual places"
+    code = "unreachable" if any(failure.code == "unreachable" for failure in failures) else None
+    return PluginImportError(first.source, f"{cause}: give the description's own URL", line=first.line, code=code)
 
 
 def not_a_description(fetched: Fetched) -> PluginImportError:

@@ -152,7 +152,6 @@ def _import(url: str, folder: Path | None, content: bytes | None = None, **optio
         policy = AddressPolicy(True, frozenset([home] if home else []))
         found = yield from discover(url, documents, policy, actions, content)
         api_client = api_client_for(found, session, home, headers, options)
-        _ = api_client.credential_store
         plugin: Plugin = yield blocking(assemble, found, api_client, options)
         return plugin
     except BaseException:

@@ -140,7 +140,6 @@ class Plugin:
         if by_scheme:
             credentials = (dict(credentials) if isinstance(credentials, Mapping) else {}) | by_scheme
         api_client = self._api_client.for_user(credentials)
-        _ = api_client.credential_store
         view = self._view(
             self.tools.map(lambda tool: tool._replace(_api_client=api_client) if isinstance(tool, HttpTool) else tool)
         )
