@@ -83,9 +83,14 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
         click.echo("\n".join(lines[1:]))
 
 
+def show_exactly(text: str, **style: Any) -> None:
+    """Text that a person must judge, on stderr, with each invisible character spelled out."""
+    note("\n".join(visible(line) for line in text.split("\n")), **style)
+
+
 def ask_consent(call: ToolCall) -> bool:
     """Show the exact request, and ask."""
-    note("\n".join(visible(line) for line in call.preview().split("\n")), fg="yellow")
+    show_exactly(call.preview(), fg="yellow")
     return click.confirm(f"Run {safe(call.tool.name)}?", default=False, err=True)
 
 

@@ -1,3 +1,5 @@
+import asyncio
+import gc
 import inspect
 import json
 import pickle
@@ -5,12 +7,14 @@ import pydoc
 import re
 import subprocess
 import sys
+import threading
 import typing
 
 import pytest
 
 import adapter
 from adapter import ArgumentError, PluginImportError, import_plugin_from_file, import_plugin_from_url
+from adapter._importing import discovery, documents, loading
 from tests.core.descriptions import INTEGER, STRING, body, describe, manifest, offline, parameter, ref, shape, tool
 from tests.servers import Reply
 
@@ -70,7 +74,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved, text):
         ("openapi: 3.0.0\ninfo: café".encode("cp1252"), "UTF-8", 2),
         ({"message": "Forbidden"}, "its keys are ['message']", None),
         ("```yaml\nopenapi: 3.0.0\n```", "Markdown fence", 1),
-        ('// Pets\n{\n"openapi": "3.0.0"}', "comment", 3),
+        ('// Pets\n{\n"openapi": "3.0.0"}', "comment", 1),
         ("openapi: 3.0.0\npaths:\n\xa0\xa0/a:\n\xa0\xa0\xa0\xa0get: {}", "no-break space", 3),
         ("just words", "only text", None),
         ({"name_for_model": "x", "api": {}}, "api.url", None),
@@ -309,3 +313,30 @@ def test_an_exclusion_that_cannot_be_meant_is_refused(glob):
         0,
         1,
     ]
+
+
+def test_an_async_import_reads_the_description_off_the_event_loop(serve, monkeypatch):
+    threads = {}
+
+    def noting(name, function):
+        def noted(*arguments):
+            threads[name] = threading.current_thread()
+            return function(*arguments)
+
+        return noted
+
+    for module, name in ((documents, "parse"), (discovery, "Api"), (loading, "assemble")):
+        monkeypatch.setattr(module, name, noting(name, getattr(module, name)))
+    asyncio.run(adapter.aimport_plugin_from_url(serve({"/openapi.json": describe()}).url)).close()
+    assert len(threads) == 3 and threading.main_thread() not in threads.values()
+
+
+@pytest.mark.parametrize(("padding", "pauses"), [(10, 0), (2**21, 1)])
+def test_only_a_large_description_pauses_the_collector(serve, monkeypatch, padding, pauses):
+    paused = []
+    monkeypatch.setattr(gc, "disable", lambda: paused.append(True))
+    server = serve({"/openapi.json": describe(description="x" * padding), "/items": [{"id": 1}] * 200_000})
+    with import_plugin_from_url(server.url) as plugin:
+        plugin.tools.to_openai()
+        plugin.tools.dispatch("act")
+    assert len(paused) == pauses
