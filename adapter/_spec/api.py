@@ -24,6 +24,7 @@ from adapter._spec.servers import choose_server
 _PATH_SECTIONS = ("paths", "x-ms-paths")
 _WORD = r"(?:(?<![A-Za-z])(?i:{0})|(?=[A-Z])(?i:{0}))(?:s|ly)?(?![a-z])"
 _UPDATES = re.compile(_WORD.format("patch|partial|update|edit|modify|rename|change"))
+_CREATES = re.compile(_WORD.format("create|add|new|register"))
 _UPDATES_IN_PART = re.compile(_WORD.format("patch|partial"))
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"})
 # The standard has us ignore the first two. With the others a model could reframe or reroute a request.
@@ -161,7 +162,7 @@ class Operation:
             return self.method == "PATCH"
         words = _UPDATES if self.method == "POST" else _UPDATES_IN_PART
         name = self.operation_id or self.path.rpartition("/")[2]
-        return bool(words.search(name) or words.match(self.summary))
+        return bool(words.search(name) or words.match(self.summary)) and not _CREATES.match(name)
 
     @property
     def tags(self) -> tuple[str, ...]:

@@ -102,8 +102,16 @@ def _with_files(
     form = next((offer for offer in offers if offer.encoding == "multipart"), None)
     if form is None or body.encoding == "multipart":
         return body, arguments
-    with_files = Body(form.media_type, "multipart", body.required, _form_fields(form, schemas))
+    fields = {name: _json_if_untyped(field, schemas) for name, field in _form_fields(form, schemas).items()}
+    with_files = Body(form.media_type, "multipart", body.required, fields)
     return body._replace(with_files=with_files), [_text_or_file(argument, schemas) for argument in arguments]
+
+
+def _json_if_untyped(field: Parameter, schemas: Schemas) -> Parameter:
+    """A field that takes any JSON value keeps its type in a form only as JSON text."""
+    if field.media_type or not schemas.resolve(field.schema).keys().isdisjoint(("type", "enum", "const", "anyOf")):
+        return field
+    return field._replace(media_type="application/json")
 
 
 def _text_or_file(field: Parameter, schemas: Schemas) -> Parameter:

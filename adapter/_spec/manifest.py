@@ -51,22 +51,34 @@ class Manifest(_Part):
     """A ChatGPT plugin's manifest. Keys that it does not know are kept."""
 
     schema_version: str = "v1"
+    """The version of the manifest's format."""
     name_for_human: str = ""
+    """The name to show to people."""
     name_for_model: str = ""
+    """The name to show to a model."""
     description_for_human: str = ""
+    """What the plugin does, for people."""
     description_for_model: str = ""
+    """What the plugin does and when to use it, for a model."""
     auth: ManifestAuth = ManifestAuth.model_construct()
+    """How callers prove who they are."""
     api: ManifestApi
+    """Where its OpenAPI description is."""
     logo_url: str = ""
+    """The address of its logo."""
     contact_email: str = ""
+    """Where to write to its makers."""
     legal_info_url: str = ""
+    """The address of its terms."""
 
     @property
     def name(self) -> str:
+        """The name that the plugin is given."""
         return self.name_for_model or self.name_for_human
 
     @property
     def sources(self) -> list[Source]:
+        """Where each of its descriptions is."""
         return [Source(self.api.url)]
 
     @property
@@ -119,11 +131,6 @@ class CopilotFunction(_Part):
         return any(str(kind).lower() in _SIDE_EFFECTS for kind in handling)
 
     @property
-    def model_description(self) -> str:
-        """Its description, with what its `states` tell a model about calling it and about using its result."""
-        return "\n\n".join(filter(None, [self.description, self.guidance]))
-
-    @property
     def guidance(self) -> str:
         """What its `states` tell a model."""
         paragraphs = []
@@ -144,19 +151,28 @@ class CopilotManifest(_Part):
     """A Microsoft 365 Copilot plugin's manifest. Only its OpenAPI runtimes give tools."""
 
     schema_version: str = ""
+    """The version of the manifest's format."""
     namespace: str = ""
+    """The name that keeps its functions apart from those of other plugins."""
     name_for_human: str = ""
+    """The name to show to people."""
     description_for_human: str = ""
+    """What the plugin does, for people."""
     description_for_model: str = ""
+    """What the plugin does and when to use it, for a model."""
     functions: list[CopilotFunction] = []
+    """The operations that are offered. With none listed, all are."""
     runtimes: list[CopilotRuntime]
+    """The services that run its functions."""
 
     @property
     def name(self) -> str:
+        """The name that the plugin is given."""
         return self.namespace or self.name_for_human
 
     @property
     def sources(self) -> list[Source]:
+        """Where each of its descriptions is."""
         return [Source(runtime.spec.url, runtime.spec.api_description) for runtime in self._openapi_runtimes]
 
     @property

@@ -33,10 +33,6 @@ class Parsed(NamedTuple):
     problems: tuple[Problem, ...] = ()
     """The repairs that its text needed."""
 
-    @property
-    def repairs(self) -> list[str]:
-        return [problem.code for problem in self.problems]
-
 
 def parse(content: bytes, source: str, limits: Limits) -> Parsed:
     """Read a document. Raises `PluginImportError` with the line, or `LimitExceeded`."""

@@ -23,7 +23,7 @@ def encode_body(body: Body, value: Any) -> tuple[str, Content]:
     if isinstance(value, Upload):
         return _raw_type(body, value), content_to_send(value)
     if body.with_files and _holds_file(value):
-        body = body.with_files
+        body, value = body.with_files, _beside_a_file(body.with_files, value)
     if isinstance(value, list):
         return _encode_list(body, value)
     if body.encoding == "json":
@@ -59,6 +59,17 @@ def _holds_file(value: Any) -> bool:
         if any(isinstance(item, Upload) for item in items):
             return True
     return False
+
+
+def _beside_a_file(form: Body, value: dict[str, Any]) -> dict[str, Any]:
+    """Fields that were given for JSON, as a form holds them. There an empty part clears a field, as null does."""
+    fields = dict(value)
+    for name, member in value.items():
+        if member == [] and not is_json(_field(form, name).media_type or ""):
+            raise ValueError(f"{name} cannot be an empty list in a call that uploads a file: set it in another call")
+        if member is None and _field(form, name).media_type is None:
+            fields[name] = ""
+    return fields
 
 
 def _encode_list(body: Body, items: list[Any]) -> tuple[str, Content]:
