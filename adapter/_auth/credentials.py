@@ -76,9 +76,7 @@ class CredentialStore:
             return {}
         schemes = self.schemes
         if isinstance(given, Mapping):
-            for name in given.keys() - schemes.keys() - {AUTHORIZATION}:
-                hint = did_you_mean(str(name), schemes) or f": {_names(schemes)}"
-                raise CredentialError(f"There is no security scheme called {name!r}{hint}")
+            _refuse_unknown_names(given, schemes)
             return dict(given)
         if len({scheme.placement for scheme in schemes.values()}) <= 1 or is_httpx_auth(given):
             return dict.fromkeys(schemes or [AUTHORIZATION], given)
@@ -144,17 +142,21 @@ class CredentialStore:
         """The first for which every credential is held. Failing that, the first whose gaps something else fills."""
         complete, excused = [], []
         for needed in alternatives:
-            choices = [self._choice(name, scopes) for name, scopes in needed.items()]
-            held = [choice for choice in choices if choice.credential is not None]
-            if held and len(held) == len(choices):
+            held, lacking = self._held_and_lacking(needed)
+            if held and not lacking:
                 complete.append(held)
-            elif all(_is_met(choice, supplied) for choice in choices):
+            elif all(_is_met(choice, supplied) for choice in lacking):
                 excused.append(held)
         if complete:
             return min(complete, key=self._relies_on_stored_login)  # What was given for this run comes first.
         if alternatives and not excused:
             raise _missing(tool, alternatives, self.schemes)
         return excused[0] if excused else []
+
+    def _held_and_lacking(self, needed: Requirement) -> tuple[list[SelectedCredential], list[SelectedCredential]]:
+        choices = [self._choice(name, scopes) for name, scopes in needed.items()]
+        held = [choice for choice in choices if choice.credential is not None]
+        return held, [choice for choice in choices if choice.credential is None]
 
     def _relies_on_stored_login(self, choices: list[SelectedCredential]) -> bool:
         return any(choice.scheme.name in self._stored_logins for choice in choices)
@@ -181,12 +183,20 @@ class CredentialStore:
         return self.schemes.get(name, _UNDECLARED)
 
 
+def _refuse_unknown_names(given: Iterable[str], schemes: Mapping[str, Scheme]) -> None:
+    for name in given:
+        if name not in schemes and name != AUTHORIZATION:
+            hint = did_you_mean(str(name), schemes) or f": {_names(schemes)}"
+            raise CredentialError(f"There is no security scheme called {name!r}{hint}")
+
+
 def is_at_hand(credential: Any) -> bool:
     """Whether a credential is the secret itself, rather than a way to get one."""
     return not (callable(credential) or isinstance(credential, OAuth) or is_httpx_auth(credential))
 
 
 def is_httpx_auth(credential: Any) -> bool:
+    """Whether this is an `Auth` of httpx or httpx2, neither of which need be imported to tell."""
     return hasattr(credential, "sync_auth_flow")
 
 

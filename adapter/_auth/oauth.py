@@ -165,8 +165,7 @@ class OAuth:
 
     def _current_token(self, issuer: Issuer, scopes: tuple[str, ...], rejected: Iterable[str] = ()) -> Flow[Token]:
         """A token that has not expired and is not among the `rejected`. However many ask at once, one fetches it."""
-        if self._origins is not None and str(split_url(issuer.base_url)[0]) not in self._origins:
-            raise login_required(f"The stored login is not for {public_form(issuer.base_url)}: log in again")
+        self._check_server(issuer.base_url)
         scopes = self._scopes_for(issuer.scheme, scopes)
         key = None if self.token else (issuer.base_url, issuer.scheme, scopes)
         while True:
@@ -174,13 +173,20 @@ class OAuth:
                 token = self.token or self._own_tokens.get(key)
                 if token and not token.expired and token.access_token not in rejected:
                     return token
-                renewal = self._renewals.get().get(key)
-                leads = renewal is None or renewal.is_over
-                if renewal is None or leads:
-                    renewal = self._renewals.get()[key] = self._renewal(issuer, scopes, key)
-            token = yield from (renewal.lead if leads else renewal.follow)(issuer.deadline)
-            if token:
+                waiting = self._lead_or_follow(issuer, scopes, key)
+            if token := (yield from waiting):
                 return token
+
+    def _check_server(self, server: str) -> None:
+        if self._origins is not None and str(split_url(server)[0]) not in self._origins:
+            raise login_required(f"The stored login is not for {public_form(server)}: log in again")
+
+    def _lead_or_follow(self, issuer: Issuer, scopes: tuple[str, ...], key: Any) -> Flow[Token | None]:
+        renewals = self._renewals.get()
+        if key in renewals and not renewals[key].is_over:
+            return renewals[key].follow(issuer.deadline)
+        renewals[key] = self._renewal(issuer, scopes, key)
+        return renewals[key].lead(issuer.deadline)
 
     def _renewal(self, issuer: Issuer, scopes: tuple[str, ...], key: Any) -> Renewal:
         from adapter._auth.renewal import Renewal
@@ -330,26 +336,32 @@ class OAuth:
 
     def _discover(self, issuer: Issuer) -> Flow[dict[str, Any]]:
         """The provider's metadata, or nothing where none is named or the user has named the endpoints."""
-        scheme = issuer.scheme
-        url = scheme.discovery_url
-        has_token_url = bool(self._token_url or scheme.token_url)
-        if self._issuer and (url or not has_token_url):
-            url = f"{self._issuer.rstrip('/')}/.well-known/openid-configuration"
-            issuer = issuer.trusting(url)
-        if not url or (self._token_url and (self._authorization_url or self._client_auth)):
+        url = self._metadata_url(issuer)
+        if not url:
             return {}
-        url = issuer.absolute(url)
         if url not in self._metadata:
             try:
-                status, metadata = yield from exchange(issuer, PreparedRequest("GET", *split_url(url), withheld=None))
-                if status >= 300 or not metadata:
-                    raise CredentialError(f"{public_form(url)} answered {status} with no metadata for {scheme.name!r}")
+                self._metadata[url] = yield from _fetch_metadata(issuer.trusting(url) if self._issuer else issuer, url)
             except AdapterError:
-                if has_token_url:  # The flow can do without.
+                if self._token_url or issuer.scheme.token_url:  # The flow can do without.
                     return {}
                 raise
-            self._metadata[url] = metadata
         return self._metadata[url]
+
+    def _metadata_url(self, issuer: Issuer) -> str:
+        scheme = issuer.scheme
+        if self._token_url and self._authorization_url:
+            return ""
+        if self._issuer and (scheme.discovery_url or not scheme.token_url):
+            return f"{self._issuer.rstrip('/')}/.well-known/openid-configuration"
+        return scheme.discovery_url and issuer.absolute(scheme.discovery_url)
+
+
+def _fetch_metadata(issuer: Issuer, url: str) -> Flow[dict[str, Any]]:
+    status, metadata = yield from exchange(issuer, PreparedRequest("GET", *split_url(url), withheld=None))
+    if status >= 300 or not metadata:
+        raise CredentialError(f"{public_form(url)} answered {status} with no metadata for {issuer.scheme.name!r}")
+    return metadata
 
 
 def login_required(message: str) -> CredentialError:

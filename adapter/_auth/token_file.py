@@ -139,16 +139,21 @@ def use_stored_logins(api_client: ApiClient) -> None:
     file, store, server = TokenFile(), api_client.credential_store, server_of(api_client)
     clients = store.oauth_clients
     for login in reversed(file.read()):
-        if login.server != server or login.scheme not in (*store.schemes, AUTHORIZATION):
-            continue
         given = clients.get(login.scheme)
-        if given is not None and given.client_id != login.client_id:
-            continue
-        client = OAuth(
-            login.client_id,
-            given._client_secret if given and given._client_secret else login.client_secret,
-            token_url=login.token_url,
-            client_auth="body" if login.client_auth == "body" else "basic",
-            token_params=login.token_params,
-        )
-        store.add_login(login.scheme, client._for_user(login.token, partial(file.renew, login.key), login.origins))
+        is_for_this_api = login.server == server and login.scheme in (*store.schemes, AUTHORIZATION)
+        if is_for_this_api and (given is None or given.client_id == login.client_id):
+            store.add_login(login.scheme, _as_client(login, given, file))
+
+
+def _as_client(login: StoredLogin, given: OAuth | None, file: TokenFile) -> OAuth:
+    secret = login.client_secret
+    if given is not None and given._client_secret:  # It may have been changed since the login.
+        secret = given._client_secret
+    client = OAuth(
+        login.client_id,
+        secret,
+        token_url=login.token_url,
+        client_auth="body" if login.client_auth == "body" else "basic",
+        token_params=login.token_params,
+    )
+    return client._for_user(login.token, partial(file.renew, login.key), login.origins)

@@ -70,21 +70,30 @@ def command(
         raise click.UsageError("Give --port or --redirect-uri, not both.")
     redirect_uri = redirect_uri or f"http://127.0.0.1:{port or 0}/callback"
     settings = _Settings(scopes, authorization_url, token_url, redirect_uri, browser, wait)
-    context, file = click.get_current_context(), TokenFile()
+    file = TokenFile()
     file.read()  # A damaged file is reported before the user goes to any trouble.
+    apis = _open(opener, source)
+    if logout:
+        _log_out(apis, file)
+        return
+    clients = {plugin: _client_of(api_client, settings) for plugin, api_client in apis.items()}
+    if not any(clients.values()):
+        raise click.UsageError(_what_is_missing(list(apis.values())))
+    for plugin, found in clients.items():
+        if found:
+            _log_in(plugin, apis[plugin], *found, settings, file)
+
+
+def _open(opener: Opener, source: str) -> dict[Plugin, ApiClient]:
+    context = click.get_current_context()
     plugins = [context.with_resource(one.open()) for one in opener.sources([source], logins=False)]
     opener.check_choices()
-    apis = [(plugin, plugin._api_client) for plugin in plugins if plugin._api_client]
-    if logout:
-        for _, api_client in apis:
-            server = server_of(api_client)
-            note(f"Logged out of {server}." if file.forget(server) else f"There is no login for {server}.")
-        return
-    logins = [(plugin, api, *found) for plugin, api in apis if (found := _client_of(api, settings))]
-    if not logins:
-        raise click.UsageError(_what_is_missing([api_client for _, api_client in apis]))
-    for plugin, api_client, scheme, client in logins:
-        _log_in(plugin, api_client, scheme, client, settings, file)
+    return {plugin: plugin._api_client for plugin in plugins if plugin._api_client}
+
+
+def _log_out(apis: dict[Plugin, ApiClient], file: TokenFile) -> None:
+    for server in dict.fromkeys(map(server_of, apis.values())):
+        note(f"Logged out of {server}." if file.forget(server) else f"There is no login for {server}.")
 
 
 def _client_of(api_client: ApiClient, settings: _Settings) -> tuple[str, OAuth] | None:

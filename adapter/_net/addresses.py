@@ -23,10 +23,12 @@ class AddressPolicy(NamedTuple):
     """Where requests may go, beside public addresses."""
 
     private: bool
+    """Whether loopback and private addresses are allowed."""
     trusted: frozenset[Origin] = frozenset()
     """Origins that the user named."""
 
     def check(self, origin: Origin, addresses: tuple[str, ...]) -> None:
+        """Raises `BlockedAddress` unless each of the origin's addresses is allowed."""
         if origin in self.trusted:
             return
         for address in addresses:
@@ -40,7 +42,7 @@ class AddressPolicy(NamedTuple):
                 raise BlockedAddress(str(origin), f"{reason}; if it is the server that you mean, give it as base_url")
 
     def after(self, addresses: tuple[str, ...]) -> "AddressPolicy":
-        """The reach of whatever came from these addresses: once a stranger has spoken, only public ones."""
+        """The policy for what a reply from these addresses points at. A public server may point only at public ones."""
         if not self.private or (addresses and "public" not in map(kind_of, addresses)):
             return self
         return AddressPolicy(False, self.trusted)
@@ -48,16 +50,20 @@ class AddressPolicy(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def kind_of(text: str) -> Kind:
+    """Whether an address is on the internet, on a local network, or where cloud metadata is served."""
     address = ip_address(text.partition("%")[0])
     if isinstance(address, IPv6Address):
-        wraps_ipv4 = address in _NAT64 or (address in _IPV4_COMPATIBLE and int(address) > 1)
-        address = (
-            address.ipv4_mapped or address.sixtofour or (IPv4Address(address.packed[12:]) if wraps_ipv4 else address)
-        )
+        address = _ipv4_inside(address) or address
     if address.is_link_local or address in _METADATA:
         return "link-local"
     is_site_local = isinstance(address, IPv6Address) and address.is_site_local
     return "public" if address.is_global and not address.is_multicast and not is_site_local else "private"
+
+
+def _ipv4_inside(address: IPv6Address) -> IPv4Address | None:
+    if address in _NAT64 or (address in _IPV4_COMPATIBLE and int(address) > 1):
+        return IPv4Address(address.packed[12:])
+    return address.ipv4_mapped or address.sixtofour
 
 
 class Resolver:

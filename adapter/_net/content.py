@@ -7,6 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from adapter._flow import in_thread
@@ -16,7 +17,7 @@ from adapter.errors import NetworkError
 _HELD_IN_MEMORY = 4 * 2**20
 _PIECE = 2**20
 # Calls that run at once may send the same open file, which has one position.
-_seeking = PerProcess(threading.Lock)
+_seeking = PerProcess(threading.RLock)
 
 
 class _FileRange(NamedTuple):
@@ -26,19 +27,15 @@ class _FileRange(NamedTuple):
 
     def pieces(self) -> Iterator[bytes]:
         position, end = self.start, self.start + self.size
-        try:
-            while position < end:
-                piece = self._read(position, min(_PIECE, end - position))
-                position += len(piece)
-                yield piece
-        finally:
-            with _seeking.get():
-                if not getattr(self.file, "closed", False):
-                    self.file.seek(self.start)
+        while position < end:
+            piece = self._read(position, min(_PIECE, end - position))
+            position += len(piece)
+            yield piece
 
     def _read(self, position: int, size: int) -> bytes:
+        """The file is left where it was, so that a call that follows a failed one sends all of it."""
         try:
-            with _seeking.get():
+            with _keeping_position(self.file):
                 self.file.seek(position)
                 piece: bytes = self.file.read(size)
         except (OSError, ValueError) as error:
@@ -101,16 +98,14 @@ def content_of(file: Any) -> Content:
     """
     if not (hasattr(file, "seekable") and file.seekable()):
         return _spooled(file)
-    with _seeking.get():
-        start = file.tell()
-        try:
-            size = _size_left(file, start)
-            if size > _HELD_IN_MEMORY:
-                return StreamedBody([_FileRange(file, start, size)])
-            file.seek(start)
-            return _as_bytes(file.read())
-        finally:
-            file.seek(start)
+    with _keeping_position(file) as start:
+        end = _end_of(file)
+        if end - start > _HELD_IN_MEMORY and _seeks_cheaply(file, end):
+            return StreamedBody([_FileRange(file, start, end - start)])
+        file.seek(start)
+        if end - start > _HELD_IN_MEMORY:
+            return _spooled(file)
+        return _as_bytes(file.read())
 
 
 def joined(pieces: Iterable[Content]) -> Content:
@@ -128,7 +123,24 @@ def joined(pieces: Iterable[Content]) -> Content:
     return b"".join(part for part in parts if isinstance(part, bytes))
 
 
-def _size_left(file: Any, start: int) -> int:
+@contextmanager
+def _keeping_position(file: Any) -> Iterator[int]:
+    with _seeking.get():
+        position = file.tell()
+        try:
+            yield position
+        finally:
+            file.seek(position)
+
+
+def _seeks_cheaply(file: Any, end: int) -> bool:
+    """A compressed file is unpacked from its start for each step back."""
+    with suppress(AttributeError, OSError):
+        return isinstance(file, io.BytesIO) or os.fstat(file.fileno()).st_size == end
+    return False
+
+
+def _end_of(file: Any) -> int:
     """0 where it cannot be known: in text, which is still to be encoded, and in files such as those under /proc."""
     if isinstance(file, io.TextIOBase) or isinstance(file.read(0), str):
         return 0
@@ -136,11 +148,11 @@ def _size_left(file: Any, start: int) -> int:
         file.seek(0, os.SEEK_END)
     except OSError:
         return 0
-    return int(file.tell()) - start
+    return int(file.tell())
 
 
 def _spooled(pipe: Any) -> Content:
-    """A pipe can be read only once, so a long one is kept in a temporary file."""
+    """What cannot be read again, such as a pipe, is kept in a temporary file if it is long."""
     import tempfile
 
     if not issubclass(type(pipe), io.IOBase):  # Its `read` may take no size.

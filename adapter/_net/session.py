@@ -33,7 +33,7 @@ _WORTH_READING = 2**16
 
 
 class Session:
-    """The connections of one plugin and of all its views. It keeps no cookie and no secret."""
+    """The connections of one plugin and of all its views. It keeps no user's cookies or secrets."""
 
     def __init__(
         self,
@@ -137,9 +137,8 @@ class Session:
             try:
                 response = yield from self._attempt(request, route)
             except NetworkError as error:
-                may_repeat = repeatable or not error.maybe_sent
                 pause = self._pause(attempt, deadline)
-                if pause is None or not may_repeat or not addresses or error.code == UNTRUSTED_CERTIFICATE:
+                if pause is None or not addresses or not _may_try_again(error, repeatable):
                     raise
             else:
                 if not repeatable or response.status not in _TRY_AGAIN:
@@ -186,7 +185,7 @@ class Session:
 
                 self._transport = UserClient(self._client, self._async_client, self._verify, self.limits.timeout)
             elif self._transport is None:
-                from adapter._net.pool import Pool
+                from adapter._net.pooling.pool import Pool
 
                 self._transport = Pool(self._verify, self.limits.max_connections)
             return self._transport
@@ -196,6 +195,12 @@ def discard(response: RawResponse, deadline: Deadline) -> Flow[None]:
     """Be done with a reply. Reading a short one to its end lets its connection be used again."""
     with suppress(AdapterError):
         yield from read_body(response, deadline, _WORTH_READING)
+
+
+def _may_try_again(error: NetworkError, repeatable: bool) -> bool:
+    if error.code == UNTRUSTED_CERTIFICATE:
+        return False
+    return repeatable or not error.maybe_sent
 
 
 def _backoff(attempt: int) -> float:

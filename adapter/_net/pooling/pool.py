@@ -10,7 +10,7 @@ import ssl
 import weakref
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -21,9 +21,9 @@ from adapter._flow import Step, one_way
 from adapter._fork import PerProcess
 from adapter._net.failures import Failures
 from adapter._net.messages import PreparedRequest, RawResponse, Route
+from adapter._net.pooling.slots import Slots
+from adapter._net.pooling.sockets import AsyncBackend, SyncBackend
 from adapter._net.proxies import proxy_url
-from adapter._net.slots import Slots
-from adapter._net.sockets import AsyncBackend, SyncBackend
 from adapter._net.tls import tls_context
 from adapter._net.urls import DEFAULT_PORTS, Origin
 
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 # Under the five seconds after which common servers hang up, so that a write is not sent into a closing socket.
 _KEEP_ALIVE = 4.0
+
+_NO_LOCK = nullcontext()
 
 _Destination = tuple[Origin, frozenset[str]]
 
@@ -191,6 +193,9 @@ class Pool:
             http = exchange.connect(AsyncBackend, self._verify)
             with exchange.failures:
                 exchange.response = await http.handle_async_request(_core_request(request))
+            if http11 := _http11_of(exchange.response):
+                # One request at a time holds it, so its lock only costs three turns of the loop for each call.
+                http11._state_lock = _NO_LOCK
             return exchange.raw_response(aiter(exchange.response.stream), exchange.aclose)
         except BaseException:
             await exchange.aclose()
@@ -240,12 +245,15 @@ def _ended_cleanly(request: PreparedRequest, response: httpcore.Response) -> boo
         return False
     if response.status in (204, 304) and any(_announces_a_body(*header) for header in response.headers):
         return False
-    # httpcore has no public view of what its parser holds. Without one, as under a mock, nothing is used again.
-    stream: Any = getattr(response.stream, "_stream", response.stream)
-    try:
-        return bool(stream._connection.is_idle()) and not stream._connection._h11_state.trailing_data[0]
-    except AttributeError:
-        return False
+    http11 = _http11_of(response)
+    return bool(http11 and http11.is_idle() and not http11._h11_state.trailing_data[0])
+
+
+def _http11_of(response: httpcore.Response) -> Any:
+    """The connection beneath a reply, of which httpcore has no public view. A mock's reply has none."""
+    stream = getattr(response.stream, "_stream", response.stream)  # A proxy's pool wraps it.
+    connection = getattr(stream, "_connection", None)
+    return connection if hasattr(connection, "_h11_state") else None
 
 
 def _announces_a_body(name: bytes, value: bytes) -> bool:

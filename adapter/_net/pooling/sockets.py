@@ -157,11 +157,15 @@ class _AsyncStream(httpcore.AsyncNetworkStream):
         if self._unsent:
             with suppress(httpcore.WriteError):  # A server that hung up may have answered first.
                 await self._flush()
+        await asyncio.sleep(0)  # A fast server never makes us wait, and would hold up every other task.
         seconds = self._backend.seconds_left()
-        received = await _within(seconds, self._loop.sock_recv(self._socket, max_bytes), httpcore.ReadError)
-        if len(received) > _HELD_BACK:  # A fast download never has to wait, and would hold up every other task.
-            await asyncio.sleep(0)
-        return received
+        try:
+            return self._socket.recv(max_bytes)  # What is there already needs no timer.
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise httpcore.ReadError(error) from error
+        return await _within(seconds, self._loop.sock_recv(self._socket, max_bytes), httpcore.ReadError)
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
         for start in range(0, len(buffer), _PIECE):

@@ -1,0 +1,1 @@
+"""The default transport: a pool of connections, and the sockets beneath it."""
