@@ -206,6 +206,7 @@ class OAuth:
         def refresh(stale: Token) -> Flow[Token]:
             if not stale.refresh_token:
                 raise login_required(f"The token for {issuer.scheme.name!r} has expired: the user must log in again")
+            issuer.deadline.restart()  # The wait for a store's lock may have used most of it.
             return (yield from self._request_token(issuer, "refresh_token", {"refresh_token": stale.refresh_token}))
 
         if self._renew_hook:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from adapter._flow import Step
 from adapter._net.addresses import AddressPolicy
@@ -75,12 +75,11 @@ class PreparedRequest:
         except library.InvalidURL as error:
             raise NetworkError(f"{self} has no valid URL: {error}", maybe_sent=False) from error
         headers = self.wire_headers(defaults)
-        built: httpx.Request
         if isinstance(self.body, StreamedBody):
             built = library.Request(self.method, url, headers=headers, stream=_stream_type(library)(self.body))
         else:
             built = library.Request(self.method, url, headers=headers, content=self.body)
-        return built
+        return cast("httpx.Request", built)
 
 
 @cache
@@ -172,6 +171,8 @@ class Route(NamedTuple):
 
 
 class Transport(Protocol):
+    """What sends one request: our pool, or the user's own client."""
+
     def open(self, request: PreparedRequest, route: Route) -> RawResponse: ...
 
     async def aopen(self, request: PreparedRequest, route: Route) -> RawResponse: ...

@@ -117,7 +117,7 @@ class Session:
             except BlockedAddress as refusal:
                 yield response.close
                 raise BlockedAddress(redact(refusal.address, request.secrets), refusal.reason) from None
-            if following is None or (stop_at_login and leads_to_login(first, following)):
+            if following is None or (stop_at_login and leads_to_login(first, response.status, following)):
                 return response
             yield from discard(response, deadline)
             hops += 1

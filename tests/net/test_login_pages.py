@@ -48,7 +48,10 @@ def test_a_call_that_is_sent_to_a_login_page_fails(serve, run, method, status, l
         ("post", 302, "/thanks", PAGE, {"promised": "text/html"}),
         ("post", 302, "/login", FORM, {"path": "/logout"}),
         ("post", 307, "/v2/login", [7], {"path": "/login"}),
-        ("get", 302, "/articles/7", PAGE, {"promised": "*/*"}),
+        ("get", 302, "/files/index.html", PAGE, {}),
+        ("get", 307, "/repos/ann/next-auth", [7], {}),
+        ("get", 302, "/files/auth.py", [7], {}),
+        ("get", 301, "/users/login", [7], {}),
     ],
 )
 def test_a_redirect_to_a_result_is_followed(serve, run, method, status, location, landing, more):
