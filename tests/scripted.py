@@ -1,4 +1,4 @@
-"""Stand-ins for models: an OpenAI-compatible server on loopback, and an embedder that needs no download.
+"""Stand-ins for models: a server on loopback that refuses what providers refuse, and an embedder with no download.
 
 with ScriptedServer(calls(getTodos={}), "You have none.") as server:
     ...server.model()...
@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 
 from adapter._models.chat_model import ChatModel
+from tests import provider_answers, provider_refusals
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Say:
     """End a stream in good order after this many chunks, with no finish reason."""
     pause: threading.Event | None = None
     """After a stream's first piece, wait until this is set."""
+    usage: tuple = (10, 5)
+    """The tokens read and written, and optionally how many of those were reasoning."""
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Fail:
 
     status: int
     message: str = "scripted failure"
+    param: str | None = None
 
 
 @dataclass
@@ -77,11 +81,17 @@ class ScriptedEmbedder:
 class ScriptedServer:
     """Gives the scripted answers in order: text, `Say`, `Fail`, `Raw`, or a function from the request to one.
 
-    Once they are used up it gives `default`. `requests`, `headers` and `paths` record what it was sent.
+    Once they are used up it gives `default`. `requests`, `headers`, `paths` and `ports` record what it was sent.
     /embeddings is answered by `embedder`, unless a `Fail` or `Raw` is next in the script.
+
+    It speaks Chat Completions, Responses, Anthropic's Messages and both of Gemini's APIs, each at its own path.
+    A request that breaks a rule in `provider_refusals` is refused, and uses up no answer. `provider` adds the rules
+    and habits of "openai" (a current reasoning model), "openrouter", "llama.cpp", "ollama" or "mistral".
     """
 
-    def __init__(self, *answers, default=None, embedder=None):
+    def __init__(self, *answers, default=None, embedder=None, provider=None):
+        self.provider, self.refused = provider, []
+        self.keep_alive, self.ports = False, []
         self.answers, self.embedder = deque(answers), embedder or ScriptedEmbedder()
         self.default = default or Fail(400, "the script has no answer left")
         self.requests, self.headers, self.paths = [], [], []
@@ -118,6 +128,9 @@ class ScriptedServer:
             self.headers.append(headers)
             self.paths.append(path)
             number = len(self.requests)
+            if refusal := provider_refusals.refusal(self.provider, path, request):
+                self.refused.append(refusal)
+                return number, Raw(json.dumps(refusal.body(self.provider)), status=refusal.status)
             if "/embeddings" in path and not (self.answers and isinstance(self.answers[0], Fail | Raw)):
                 rows = enumerate(self.embedder(request["input"]).tolist())
                 return number, Raw(json.dumps({"data": [{"index": i, "embedding": row} for i, row in rows]}))
@@ -133,28 +146,35 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        """Ollama's list of the models that it has loaded."""
+        loaded = {"name": "scripted:latest", "context_length": provider_answers.OLLAMA_CONTEXT}
+        self._send(Raw(json.dumps({"models": [loaded]}), status=200 if self.path == "/api/ps" else 404))
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
+        self.server.script.ports.append(self.client_address[1])
         number, answer = self.server.script._answer(self.path, headers, request)
-        if isinstance(answer, Say) and (fault := _history_fault(request["messages"])):
-            answer = Fail(400, fault)
         try:
             if isinstance(answer, Fail):
-                self._send(Raw(json.dumps({"error": {"message": answer.message}}), status=answer.status))
+                error = {"message": answer.message, "param": answer.param}
+                self._send(Raw(json.dumps({"error": error}), status=answer.status))
             elif isinstance(answer, Raw):
                 self._send(answer)
-            elif request.get("stream"):
-                self._stream(answer, _message(answer, number))
             else:
-                choice = {"index": 0, "message": _message(answer, number), "finish_reason": _finish_reason(answer)}
-                self._send(Raw(_envelope("chat.completion", choice)), whole=answer.break_after is None)
+                reply = provider_answers.Reply(answer, number, request, self.server.script.provider)
+                if request.get("stream"):
+                    self._stream(answer, *reply.events(self.path))
+                else:
+                    self._send(Raw(json.dumps(reply.whole(self.path))), whole=answer.break_after is None)
         except ConnectionError:
             pass  # The client left, as some tests make it.
 
     def _start(self, status, headers):
         self.send_response(status)
-        for name, value in {"Connection": "close", "Retry-After-Ms": "1", **headers}.items():
+        connection = "keep-alive" if self.server.script.keep_alive else "close"
+        for name, value in {"Connection": connection, "Retry-After-Ms": "1", **headers}.items():
             self.send_header(name, value)
         self.end_headers()
 
@@ -163,61 +183,13 @@ class _Handler(BaseHTTPRequestHandler):
         self._start(raw.status, {"Content-Type": raw.content_type, "Content-Length": str(len(body))})
         self.wfile.write(body if whole else body[: len(body) // 2])
 
-    def _stream(self, answer, message):
+    def _stream(self, answer, pieces, ending):
         self._start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
-        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in _deltas(message)]
-        last = {"index": 0, "delta": {}, "finish_reason": _finish_reason(answer)}
-        events = [*(_envelope("chat.completion.chunk", choice) for choice in [*choices, last]), "[DONE]"]
         cut = answer.end_after if answer.break_after is None else answer.break_after
-        for event in events if cut is None else events[: min(cut, len(choices))]:
+        for event in [*map(json.dumps, pieces + ending), "[DONE]"] if cut is None else map(json.dumps, pieces[:cut]):
             data = f"data: {event}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             if answer.pause:
                 answer.pause.wait(10)
         if answer.break_after is None:
             self.wfile.write(b"0\r\n\r\n")
-
-
-def _history_fault(messages):
-    """What OpenAI refuses: a call with no result right after it, or a result with no call."""
-    waiting = set()
-    for message in messages:
-        if message["role"] == "tool":
-            if message.get("tool_call_id") not in waiting:
-                return f"the tool message {message.get('tool_call_id')} answers no call"
-            waiting.remove(message["tool_call_id"])
-        elif waiting:
-            break
-        else:
-            waiting = {call["id"] for call in message.get("tool_calls") or ()}
-    return f"the calls {sorted(waiting)} have no tool message" if waiting else None
-
-
-def _message(answer, number):
-    tool_calls = [
-        {
-            "id": f"call_{number}_{index}",
-            "type": "function",
-            "function": {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)},
-        }
-        for index, (name, arguments) in enumerate(answer.calls)
-    ]
-    return {"role": "assistant", "content": answer.text or None} | ({"tool_calls": tool_calls} if tool_calls else {})
-
-
-def _deltas(message):
-    """Text a word at a time, and each call's arguments in pieces, as OpenAI sends them."""
-    for word in re.findall(r"\s*\S{1,12}|\s+", message["content"] or ""):
-        yield {"content": word}
-    for index, call in enumerate(message.get("tool_calls", ())):
-        yield {"tool_calls": [{**call, "index": index, "function": {**call["function"], "arguments": ""}}]}
-        for piece in re.findall(r"(?s).{1,8}", call["function"]["arguments"]):
-            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
-
-
-def _finish_reason(answer):
-    return answer.finish_reason or ("tool_calls" if answer.calls else "stop")
-
-
-def _envelope(kind, choice):
-    return json.dumps({"id": "scripted", "object": kind, "created": 0, "model": "scripted", "choices": [choice]})

@@ -1,31 +1,56 @@
-"""A chat model behind any OpenAI-compatible endpoint."""
+"""A chat model behind OpenAI's API, or any that is compatible with it."""
 
 from __future__ import annotations
 
-import json
-import secrets
+import logging
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from adapter._flow import Emit, Flow, Step, adrive, blocking, drive
+from adapter._models import chat_completions, responses
 from adapter._models.completion import Completion as Completion
 from adapter._models.completion import ModelCall as ModelCall
-from adapter._models.endpoint import Endpoint
-from adapter.errors import ModelError
+from adapter._models.endpoint import Endpoint, RequestRefused
+from adapter._models.ollama import check_prompt_flow
+from adapter._models.remedies import Remedy, remedies_for, room_to_reason
+from adapter._models.request import Api, Request, messages_for
+from adapter._spec.document import Json
+from adapter.errors import ArgumentError, ModelError
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI, OpenAI
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Definitions: TypeAlias = Sequence[Mapping[str, Any]]
+_Reader: TypeAlias = chat_completions.Reader | responses.Reader
+
+_log = logging.getLogger("adapter.models")
 
 
 class ChatModel:
-    """The model `name` at `base_url` (OpenAI by default), or behind a ready `client` of the `openai` package.
+    """A chat model at OpenAI, or at any server with a compatible API.
 
-    `settings` such as `temperature` go with every request. `OPENAI_API_KEY` is sent only to OpenAI, or to
-    `OPENAI_BASE_URL`. Every failure is a `ModelError`, after `max_retries` more tries where one may help.
+    Args:
+        name: The model's name at that server.
+        base_url: The server's address, such as `http://127.0.0.1:8080/v1`. By default it is `OPENAI_BASE_URL`, or
+            else OpenAI's.
+        api_key: The server's key. `OPENAI_API_KEY` stands in for it only at the default address.
+        client: A ready client of the `openai` package, in place of `base_url` and `api_key`.
+        api: `"responses"` or `"chat"` (Chat Completions). `"auto"` uses Responses at OpenAI and wherever a server
+            asks for it, and Chat Completions elsewhere.
+        timeout: How many seconds to wait for the server.
+        max_retries: How often to try again after a failure that may pass, such as a rate limit.
+        **settings: Sent with every request, such as `temperature`. One that the model refuses is renamed or left out.
+
+    Raises:
+        ArgumentError: `api` is none of its three values.
     """
+
+    name: str
+    """The model's name at its server."""
+    settings: dict[str, Any]
+    """The settings that go with every request."""
 
     def __init__(
         self,
@@ -34,63 +59,51 @@ class ChatModel:
         base_url: str | None = None,
         api_key: str | None = None,
         client: OpenAI | AsyncOpenAI | None = None,
+        api: Literal["auto", "responses", "chat"] = "auto",
         timeout: float = 120,
         max_retries: int = 2,
         **settings: Any,
     ) -> None:
+        if api not in ("auto", "responses", "chat"):
+            raise ArgumentError("ChatModel", [f"api must be 'auto', 'responses' or 'chat', not {api!r}"])
         self.name, self.settings = name, settings
         self._endpoint = Endpoint(
             name, base_url=base_url, api_key=api_key, client=client, timeout=timeout, max_retries=max_retries
         )
+        usual: Api = "responses" if self._endpoint.is_openai else "chat"
+        self._api = usual if api == "auto" else api
+        self._may_change_api = api == "auto"
+        self._learned: dict[str, Remedy] = {}
 
     def __repr__(self) -> str:
         return f"<ChatModel {self._endpoint}>"
 
     def complete(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Completion:
-        """Answer `messages`, which like `tools` are in the Chat Completions format."""
+        """Ask the model for its next message.
+
+        Args:
+            messages: The conversation, in the Chat Completions format whichever API is used.
+            tools: Definitions of tools, as `Toolset.to_openai` gives them.
+            **settings: Settings for this request alone. `None` takes one of the model's away.
+
+        Returns:
+            The answer. Its `cut_off` says whether it ended too early.
+
+        Raises:
+            ModelError: The server could not be reached, refused the request, or gave no answer.
+        """
         return drive(self._complete_flow(messages, tools=tools, **settings))
 
     async def acomplete(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Completion:
+        """Ask the model for its next message. This is the async twin of `complete`."""
         return await adrive(self._complete_flow(messages, tools=tools, **settings))
 
-    def _complete_flow(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Flow[Completion]:
-        """The flow behind `complete`. A setting of `None` is left out."""
-        answer = _Answer()
-        with self._endpoint.failures():
-            reply = yield self._request(messages, tools, settings, stream=False)
-            choice = _choices(reply)[0]
-            answer.add(choice["message"], choice.get("finish_reason"))
-        return answer.completion()
-
-    def _whole_flow(self, messages: Messages, **settings: Any) -> Flow[Completion]:
-        """Like `_complete_flow`, but an answer that was cut off is a `ModelError`."""
-        answer = yield from self._complete_flow(messages, **settings)
-        if answer.cut_off:
-            raise ModelError(f"The answer of the model {self._endpoint} is incomplete: {answer._why_cut_off}")
-        return answer
-
-    def _stream_flow(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Flow[Completion]:
-        """Like `_complete_flow`, and emits each piece of text as it arrives."""
-        answer = _Answer()
-        with self._endpoint.failures():
-            stream = yield self._request(messages, tools, settings, stream=True)
-            read, close = _stream_steps(stream)
-            try:
-                while (chunk := (yield read)) is not None:
-                    for choice in _choices(chunk)[:1]:
-                        if text := answer.add(choice.get("delta") or {}, choice.get("finish_reason"), partial=True):
-                            yield Emit(text)
-            finally:
-                yield close
-        if answer.finish_reason is None:
-            raise ModelError(f"The answer of the model {self._endpoint} broke off before its end")
-        return answer.completion()
-
     def close(self) -> None:
-        """Close the connections that this model opened. A `client` that was passed in stays open."""
+        """Close the connections that sync calls opened. A `client` that was passed in stays open."""
         self._endpoint.close()
 
     async def aclose(self) -> None:
+        """Close the connections that sync calls, and async calls on this event loop, opened."""
         await self._endpoint.aclose()
 
     def __enter__(self) -> Self:
@@ -105,91 +118,118 @@ class ChatModel:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    def _request(self, messages: Messages, tools: Definitions, settings: Mapping[str, Any], *, stream: bool) -> Step:
-        # As extra_body, a server's own settings pass too, and the SDK does not walk every schema.
-        body = {**self.settings, **settings, "tools": list(tools) or None}
-        body = {key: value for key, value in body.items() if value is not None}
-        return self._endpoint.request(
-            lambda client: client.chat.completions.create(
-                model=self.name, messages=list(messages), stream=stream, extra_body=body
-            )
-        )
+    def _complete_flow(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Flow[Completion]:
+        return self._answer_flow(self._request(messages, tools, settings, stream=False))
+
+    def _stream_flow(self, messages: Messages, *, tools: Definitions = (), **settings: Any) -> Flow[Completion]:
+        """Like `_complete_flow`, and emits each piece of text as it arrives."""
+        return self._answer_flow(self._request(messages, tools, settings, stream=True))
+
+    def _whole_flow(self, messages: Messages, **settings: Any) -> Flow[Completion]:
+        """Like `_complete_flow`, but an answer that was cut off is a `ModelError`."""
+        answer = yield from self._complete_flow(messages, **settings)
+        if answer.cut_off:
+            raise ModelError(f"The answer of the model {self._endpoint} is incomplete: {answer._why_cut_off}")
+        return answer
+
+    def _request(self, messages: Messages, tools: Definitions, settings: Json, *, stream: bool) -> Request:
+        return Request(self._api, messages_for(self.name, messages), tools, self.settings | settings, stream)
+
+    def _answer_flow(self, request: Request) -> Flow[Completion]:
+        stop = request.settings.get("stop") or []
+        stops = [stop] if isinstance(stop, str) else list(stop)
+        for remedy in list(self._learned.values()):
+            request = remedy.apply(request)
+        request, answer = yield from self._accepted_flow(request, stops)
+        room = room_to_reason(request, answer)
+        if room is None or (request.stream and answer.text):
+            return answer
+        _, second = yield from self._accepted_flow(room.apply(request), stops)
+        self._learn(room)
+        return replace(second, usage=answer.usage + second.usage) if answer.usage and second.usage else second
+
+    def _accepted_flow(self, request: Request, stops: list[str]) -> Flow[tuple[Request, Completion]]:
+        """Change the request until the model takes it, and return the one that it took with its answer."""
+        tried: list[Request] = []
+        used: list[Remedy] = []
+        refusals: list[RequestRefused] = []
+        while True:
+            try:
+                answer = yield from self._exchange_flow(request, stops)
+                break
+            except RequestRefused as refusal:
+                tried.append(request)
+                refusals.append(refusal)
+            possible = remedies_for(refusals[-1], request, may_change_api=self._may_change_api)
+            remedy = next((each for each in possible if each.apply(request) not in tried), None)
+            if remedy is None:
+                raise _final_error(tried, refusals)
+            request = remedy.apply(request)
+            used.append(remedy)
+        for remedy, reason in zip(used, refusals, strict=True):
+            level = logging.WARNING if remedy.loses_something else logging.INFO
+            _log.log(level, "%s. Asked again, and %s.", str(reason).rstrip("."), remedy.description)
+            self._learn(remedy)
+        return request, answer
+
+    def _learn(self, remedy: Remedy) -> None:
+        if remedy.lasting:
+            self._learned[remedy.description] = remedy
+
+    def _exchange_flow(self, request: Request, stops: list[str]) -> Flow[Completion]:
+        """One request and its answer. Where the server is not sent the stop sequences, they are applied here."""
+        is_chat = request.api == "chat"
+        send = chat_completions.send if is_chat else responses.send
+        reader = chat_completions.Reader(self.name) if is_chat else responses.Reader(self.name)
+        stops_here = bool(stops) and not (is_chat and "stop" in request.sent_settings)
+        with self._endpoint.failures():
+            reply = yield self._endpoint.request(lambda client: send(client, self.name, request))
+            if request.stream:
+                yield from _read_stream_flow(reply, reader, emit=not stops_here)
+            else:
+                reader.read_whole(_as_json(reply))
+            answer = reader.completion()
+        if request.stream and answer.finish_reason is None:
+            raise ModelError(f"The answer of the model {self._endpoint} broke off before its end")
+        if answer.usage:
+            yield from check_prompt_flow(self._endpoint, request, answer.usage.input_tokens, reader.fingerprint)
+        if stops_here:
+            answer = _stopped(answer, stops)
+            if request.stream and answer.text:
+                yield Emit(answer.text)
+        return answer
 
 
-class _Answer:
-    """Gathers a message, whole or in a stream's pieces."""
-
-    def __init__(self) -> None:
-        self.finish_reason: str | None = None
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
-        self._calls: list[_CallPieces] = []
-        self._by_index: dict[int | None, _CallPieces] = {}
-
-    def add(self, message: Mapping[str, Any], finish_reason: str | None, *, partial: bool = False) -> str:
-        """Take in a message or a piece of one, and return its text."""
-        self.finish_reason = finish_reason or self.finish_reason
-        for piece in message.get("tool_calls") or ():
-            call = self._by_index.get(piece.get("index")) if partial else None
-            if call is None or call.is_ended_by(piece):
-                call = self._by_index[piece.get("index")] = _CallPieces()
-                self._calls.append(call)
-            call.add(piece)
-        if isinstance(reasoning := message.get("reasoning_content"), str):
-            self._reasoning.append(reasoning)
-        content = message.get("content") or message.get("refusal") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-        self._text.append(text)
-        return text
-
-    def completion(self) -> Completion:
-        calls: dict[str, ModelCall] = {}
-        for call in self._calls:
-            # A result is matched to its call by id, which some servers leave out or repeat.
-            key = call.id if call.id and call.id not in calls else f"call_{secrets.token_hex(8)}"
-            calls[key] = ModelCall(key, call.name, _joined(call.arguments).strip() or "{}", call.extra_content)
-        reasoning = _joined(self._reasoning) if self._reasoning else None
-        return Completion(_joined(self._text), tuple(calls.values()), self.finish_reason, reasoning)
+def _read_stream_flow(stream: Any, reader: _Reader, *, emit: bool) -> Flow[None]:
+    if hasattr(stream, "__anext__"):
+        read, close = Step(next, anext, (stream, None)), Step(stream.close, stream.close)
+    else:
+        read, close = blocking(next, stream, None), blocking(stream.close)
+    try:
+        while (event := (yield read)) is not None:
+            text = reader.read_event(_as_json(event))
+            if text and emit:
+                yield Emit(text)
+    finally:
+        yield close
 
 
-class _CallPieces:
-    def __init__(self) -> None:
-        self.id = self.name = ""
-        self.arguments: list[str] = []
-        self.extra_content: Any = None
-
-    def is_ended_by(self, piece: Mapping[str, Any]) -> bool:
-        """Some servers give every call the same index, or none; only a new id or name tells them apart."""
-        id, name = piece.get("id"), (piece.get("function") or {}).get("name")
-        return bool(
-            (self.id and id and str(id) != self.id)
-            or (self.name and name and name != self.name and any(self.arguments))
-        )
-
-    def add(self, piece: Mapping[str, Any]) -> None:
-        self.extra_content = piece.get("extra_content") or self.extra_content
-        function = piece.get("function") or {}
-        self.id, self.name = self.id or str(piece.get("id") or ""), self.name or str(function.get("name") or "")
-        if (arguments := function.get("arguments")) is not None:
-            self.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
-
-
-def _joined(pieces: list[str]) -> str:
-    """A stream may part the two halves of an emoji's surrogate pair."""
-    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-
-
-def _choices(reply: Any) -> list[dict[str, Any]]:
+def _as_json(reply: Any) -> Json:
     if not hasattr(reply, "to_dict"):
         raise ValueError(f"it sent {str(reply)[:100]!r}")
-    fields = reply.to_dict(warnings=False)
-    if fields.get("error"):
-        raise ValueError(f"it sent the error {fields['error']}")
-    return list(fields.get("choices") or ())
+    return dict(reply.to_dict(warnings=False))
 
 
-def _stream_steps(stream: Any) -> tuple[Step, Step]:
-    """The steps that read a chunk (`None` at the end) and that close the stream."""
-    if not hasattr(stream, "__anext__"):
-        return blocking(next, stream, None), blocking(stream.close)
-    return Step(next, anext, (stream, None)), Step(stream.close, stream.close)
+def _stopped(answer: Completion, stops: list[str]) -> Completion:
+    places = [answer.text.index(stop) for stop in stops if stop and stop in answer.text]
+    if not places:
+        return answer
+    return replace(answer, text=answer.text[: min(places)], calls=(), finish_reason="stop", provider_data=None)
+
+
+def _final_error(tried: list[Request], refusals: list[RequestRefused]) -> ModelError:
+    """The last refusal. If the server first asked for the other API, what it said then is told too."""
+    last = refusals[-1]
+    earlier = [refusal for request, refusal in zip(tried, refusals, strict=True) if request.api != tried[-1].api]
+    before = f" (at its other API it had said: {earlier[-1].said})" if earlier else ""
+    return ModelError(f"{last}{before}", status=last.status)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 _TOKEN_LIMIT = "it was cut off at the model's token limit"
@@ -10,7 +12,7 @@ _CONTENT_FILTER = "it was stopped by the provider's content filter"
 _EARLY_ENDS = {
     "length": _TOKEN_LIMIT,
     "content_filter": _CONTENT_FILTER,
-    "error": "the provider failed while it was being written",
+    "error": "the provider ended it early",
 }
 
 
@@ -99,3 +101,17 @@ class Completion:
         if self.provider_data:
             message["provider_data"] = self.provider_data
         return message
+
+
+def with_ids(calls: Iterable[ModelCall]) -> tuple[ModelCall, ...]:
+    """The calls with arguments, and with an id each: a result is matched by it, and some servers omit or repeat it."""
+    by_id: dict[str, ModelCall] = {}
+    for call in calls:
+        id = call.id if call.id and call.id not in by_id else f"call_{secrets.token_hex(8)}"
+        by_id[id] = replace(call, id=id, arguments=call.arguments.strip() or "{}")
+    return tuple(by_id.values())
+
+
+def joined(pieces: list[str]) -> str:
+    """A stream's pieces as one text. It may have parted the two halves of an emoji's surrogate pair."""
+    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

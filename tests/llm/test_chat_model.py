@@ -5,29 +5,13 @@ import threading
 import openai
 import pytest
 
-from adapter._flow import adrive, aiterate, drive, iterate
+from adapter._flow import aiterate, iterate
 from adapter._models.chat_model import ChatModel
 from adapter.errors import ModelError, NeedsEventLoop
-from tests.scripted import Fail, Raw, Say, ScriptedServer, calls
+from tests.scripted import Fail, Raw, Say, calls
 
 HELLO = [{"role": "user", "content": "hello"}]
 TOOLS = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object", "properties": {}}}}]
-
-
-@pytest.fixture
-def server():
-    with ScriptedServer() as server:
-        yield server
-
-
-@pytest.fixture(params=["sync", "async"])
-def run(request):
-    return drive if request.param == "sync" else lambda flow: asyncio.run(adrive(flow))
-
-
-@pytest.fixture(params=["_complete_flow", "_stream_flow"])
-def ask(request, run):
-    return lambda model, **options: run(getattr(model, request.param)(HELLO, **options))
 
 
 def events(*deltas):

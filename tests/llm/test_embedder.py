@@ -10,14 +10,13 @@ import pytest
 
 from adapter._models.embeddings.embedder import (
     DEFAULT,
-    DEFAULT_MODEL,
-    DEFAULT_REVISION,
     EndpointEmbedder,
     embed,
     resolve_embedder,
     set_default_embedder,
 )
 from adapter._models.embeddings.local_embedder import LocalEmbedder
+from adapter._models.embeddings.model_files import DEFAULT_MODEL, DEFAULT_REVISION
 from adapter.errors import ModelError
 from tests.llm.tiny_model import WORDS, write_tiny_model
 from tests.scripted import Fail, Raw, ScriptedEmbedder, ScriptedServer

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adapter._models.embeddings.embedder import Vectors
+from adapter._models.embeddings.vectors import Vectors
 
 # numpy has no bfloat16, which is the upper half of a float32.
 _DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from adapter._flow import Flow, drive
+from adapter._models.embeddings.model_files import DEFAULT_MODEL
+from adapter._models.embeddings.vectors import Vectors as Vectors
+from adapter._models.embeddings.vectors import unit as unit
 from adapter._models.endpoint import Endpoint
 from adapter._text import well_formed
-from adapter.errors import AdapterError, ModelError
+from adapter.errors import AdapterError, ArgumentError, ModelError
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import ArrayLike
     from openai import OpenAI
-
-Vectors: TypeAlias = "NDArray[np.float32]"
 
 Embedder: TypeAlias = Callable[[list[str]], "ArrayLike"]
 """Gives a row of numbers for each text. One with a `name` attribute has its vectors cached on disk under that name."""
@@ -25,15 +25,20 @@ EmbedderChoice: TypeAlias = Embedder | str | os.PathLike[str] | None
 """An embedder, a model's name on Hugging Face, a model's folder, `"default"`, or `None` (also `"none"`)."""
 
 DEFAULT = "default"
-DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
-DEFAULT_REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
-"""The planner's weights were fitted on the vectors of this revision."""
 
 _default: EmbedderChoice = DEFAULT
 
 
 def set_default_embedder(choice: EmbedderChoice) -> EmbedderChoice:
-    """Make `choice` what `"default"` means in this process, and return the former setting."""
+    """Choose the embedder that planners and memories in this process get when they name none.
+
+    Args:
+        choice: A function from texts to vectors, a model's name on Hugging Face, a model's folder, `None` for
+            keywords alone, or `"default"` to undo the choice.
+
+    Returns:
+        The former choice, to be restored later.
+    """
     global _default
     former, _default = _default, choice
     return former
@@ -49,7 +54,8 @@ def resolve_embedder(choice: EmbedderChoice = DEFAULT) -> Embedder | None:
         choice = _default
     if choice == DEFAULT:
         choice = os.environ.get("ADAPTER_EMBEDDER") or DEFAULT
-        if (url := os.environ.get("ADAPTER_EMBEDDER_URL")) and choice not in (DEFAULT, "none"):
+        url = os.environ.get("ADAPTER_EMBEDDER_URL")
+        if url and choice not in (DEFAULT, "none"):
             return EndpointEmbedder(str(choice), base_url=url, api_key=os.environ.get("ADAPTER_EMBEDDER_API_KEY"))
     if choice is None or choice == "none":
         return None
@@ -83,14 +89,26 @@ def embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:
     return unit(vectors)
 
 
-def unit(vectors: Vectors) -> Vectors:
-    """Each row scaled to length 1. A row of zeros stays so."""
-    scaled: Vectors = vectors / ((vectors * vectors).sum(-1, keepdims=True) ** 0.5).clip(1e-12)
-    return scaled
-
-
 class EndpointEmbedder:
-    """The model `name` behind an OpenAI-compatible `/embeddings` endpoint. The arguments are as for `ChatModel`."""
+    """An embedding model behind an OpenAI-compatible `/embeddings` endpoint. Pass it as `embedder=`.
+
+    Args:
+        name: The model's name at that server.
+        base_url: The server's address. By default it is `OPENAI_BASE_URL`, or else OpenAI's.
+        api_key: The server's key. `OPENAI_API_KEY` stands in for it only at the default address.
+        client: A ready sync client of the `openai` package, in place of `base_url` and `api_key`.
+        timeout: How many seconds to wait for the server.
+        max_retries: How often to try again after a failure that may pass, such as a rate limit.
+        batch_size: How many texts go in one request. Gemini takes no more than the default.
+
+    Raises:
+        ArgumentError: `batch_size` is less than 1.
+    """
+
+    name: str
+    """The model's name and address, under which its vectors are cached."""
+    batch_size: int
+    """How many texts go in one request."""
 
     def __init__(
         self,
@@ -101,8 +119,10 @@ class EndpointEmbedder:
         client: OpenAI | None = None,
         timeout: float = 120,
         max_retries: int = 2,
-        batch_size: int = 128,
+        batch_size: int = 100,
     ) -> None:
+        if batch_size < 1:
+            raise ArgumentError("EndpointEmbedder", ["batch_size must be 1 or more"])
         self._endpoint = Endpoint(
             name, base_url=base_url, api_key=api_key, client=client, timeout=timeout, max_retries=max_retries
         )
@@ -112,6 +132,7 @@ class EndpointEmbedder:
         return f"<EndpointEmbedder {self.name}>"
 
     def __call__(self, texts: list[str]) -> list[list[float]]:
+        """A vector for each text. Raises `ModelError`."""
         rows = []
         for start in range(0, len(texts), self.batch_size):
             # OpenAI refuses an empty text.
@@ -119,6 +140,7 @@ class EndpointEmbedder:
         return rows
 
     def close(self) -> None:
+        """Close the connections that this embedder opened. A `client` that was passed in stays open."""
         self._endpoint.close()
 
     def _flow(self, texts: list[str]) -> Flow[list[list[float]]]:

@@ -12,10 +12,10 @@ import numpy as np
 
 from adapter._fork import PerProcess
 from adapter._models.embeddings.bert import BertEncoder, is_bert
-from adapter._models.embeddings.embedder import Vectors, unit
 from adapter._models.embeddings.model_files import ModelFiles
 from adapter._models.embeddings.onnx_export import OnnxEncoder
 from adapter._models.embeddings.pooling import pool, pooling_modes
+from adapter._models.embeddings.vectors import Vectors, unit
 from adapter._text import shortened, well_formed
 from adapter.errors import ModelError
 

@@ -7,7 +7,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from adapter._models.embeddings.embedder import DEFAULT_MODEL, DEFAULT_REVISION
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
+"""The planner's weights were fitted on the vectors of this revision."""
 
 
 class ModelFiles:

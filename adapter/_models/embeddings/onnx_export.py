@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adapter._models.embeddings.embedder import Vectors
+from adapter._models.embeddings.vectors import Vectors
 from adapter.errors import needs_extra
 
 

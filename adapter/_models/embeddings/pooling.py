@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adapter._models.embeddings.embedder import Vectors
+from adapter._models.embeddings.vectors import Vectors
 
 _MODES: dict[str, Callable[[Vectors], Any]] = {
     "cls": lambda states: states[0],

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from adapter._models.embeddings.embedder import Vectors, unit
+from adapter._models.embeddings.vectors import Vectors, unit
 
 Stored = NDArray[np.float16]
 

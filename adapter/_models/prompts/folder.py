@@ -16,8 +16,8 @@ from adapter._models.prompts.config import PromptConfig
 from adapter._models.prompts.function import PromptFunction
 from adapter._models.prompts.template import Template, keys_of
 from adapter._models.prompts.text_file import read_text
-from adapter._spec.document import Problem
 from adapter._spec.parsing import parse
+from adapter._spec.problems import Problem
 from adapter._tools.function_tool import faults_of
 from adapter._tools.toolset import ToolSource
 from adapter.errors import PluginImportError

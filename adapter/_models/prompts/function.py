@@ -100,7 +100,7 @@ class PromptFunction(Tool):
                 limit = call.tool.limits.max_result_chars
                 results[written] = result if isinstance(result, str) else result_text(result, limit)
             messages = self.template.messages(variables, results)
-            return (yield from self.model._complete_flow(messages, **self.settings)).text.strip()
+            return (yield from self.model._whole_flow(messages, **self.settings)).text.strip()
         except AdapterError as error:
             if made := ", ".join(each.name for each in results if self._callees[each].tool.consequential):
                 raise FunctionError(f"{self.name} failed after {made} had already run: {error}") from error

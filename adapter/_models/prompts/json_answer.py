@@ -23,21 +23,26 @@ def json_answer_flow(model: ChatModel, messages: Messages, read: Callable[[Any],
     for _ in range(2):
         answer = yield from model._complete_flow(messages)
         try:
+            if answer.cut_off:
+                raise ValueError(answer._why_cut_off)
             return read(find_json(answer.text))
         except ValidationError as error:
             fault = "; ".join(faults_of(error))
         except ArgumentError as error:
             fault = "; ".join(error.faults)
         except ValueError as error:
-            fault = "it was cut off at the model's token limit" if answer.finish_reason == "length" else str(error)
+            fault = str(error)
         repair = f"That cannot be used: {fault}. Answer again with the corrected JSON alone."
-        messages = [*messages, {"role": "assistant", "content": answer.text}, {"role": "user", "content": repair}]
+        said = [{"role": "assistant", "content": answer.text}] if answer.text else []
+        messages = [*messages, *said, {"role": "user", "content": repair}]
     raise ModelError(f"The model {model.name} twice gave an answer that cannot be used: {fault}")
 
 
 def find_json(text: str) -> Any:
     """The longest JSON object or array in `text`, after any reasoning."""
-    found = max(_values(text.rpartition("</think>")[2] if text.lstrip()[:1] not in "{[" else text), default=None)
+    if not text.lstrip().startswith(("{", "[")):
+        text = text.rpartition("</think>")[2]
+    found = max(_values(text), default=None)
     if found is None:
         raise ValueError("it holds no valid JSON")
     return found[2]
