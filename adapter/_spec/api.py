@@ -79,7 +79,8 @@ class Api:
 
     def declaration(self, entry: Any) -> "Declaration | None":
         """What an entry in a list of parameters is or refers to."""
-        key = self._key(entry)
+        is_bare_reference = type(entry) is dict and len(entry) == 1 and type(entry.get("$ref")) is str
+        key = entry["$ref"] if is_bare_reference and self._key is not id else self._key(entry)
         known = self._declarations.get(key)
         if known is None:
             known = self._declarations[key] = entry, self._declare(entry)
@@ -131,6 +132,12 @@ class Declaration:
     @cached_property
     def parameter(self) -> Parameter | None:
         return read_parameter(self.node, self.api.requests)
+
+    @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether it is an argument in every operation: neither a secret nor a header that cannot be set."""
+        parameter = self.parameter
+        return parameter is not None and _can_be_set(parameter) and self.api.scheme_behind(parameter) is None
 
 
 class Operation:
@@ -185,22 +192,25 @@ class Operation:
         stated = self.api.security if own is None else own
         keys = {
             scheme.name: ()
-            for parameter in self._declared[0]
+            for parameter in self._declared
             if (scheme := self._scheme_behind(parameter)) and scheme.key != AUTHORIZATION and parameter.required
         }
         return tuple({**keys, **needed} for needed in stated or [{}]) if keys else stated
 
     @cached_property
     def has_authorization_parameter(self) -> bool:
-        return any(self.api.scheme_behind(parameter) is AS_PARAMETER for parameter in self._declared[0])
+        return any(self.api.scheme_behind(parameter) is AS_PARAMETER for parameter in self._declared)
 
     @cached_property
     def inputs(self) -> Inputs:
-        declared, body_nodes = self._declared
-        parameters = [parameter for parameter in declared if self._is_argument(parameter)]
+        parameters, body_nodes = [], []
+        for _, declaration in self._entries:
+            if declaration.is_body:
+                body_nodes.append(declaration.node)
+            elif declaration.parameter and (declaration.is_ordinary or self._is_argument(declaration.parameter)):
+                parameters.append(declaration.parameter)
         template, parameters = match_path(self.path, parameters, self.item, self.api.document)
-        node = self._body_node(body_nodes)
-        read = self.api.body(node, partial=self.updates_in_part) if node else None
+        read = self._read_body(body_nodes)
         if read is not None:
             return Inputs(template, named_apart(parameters + read[1]), read[0])
         if self.method == "PATCH":
@@ -210,6 +220,12 @@ class Operation:
     def read_all(self) -> tuple[Any, ...]:
         """Read the parts that are otherwise read on demand, so that their problems are reported."""
         return self.server, self.security, self.inputs, self.result_schema
+
+    def _read_body(self, swagger_parameters: list[Json]) -> tuple[Body, list[Parameter]] | None:
+        if swagger_parameters and "swagger" not in self.api.document.root:
+            self.api.document.report(swagger_parameters[0], "in", "swagger_body")
+        node = self._body_node(swagger_parameters)
+        return self.api.body(node, partial=self.updates_in_part) if node else None
 
     def _body_node(self, swagger_parameters: list[Json]) -> Json | None:
         entry = self.node.get("requestBody")
@@ -255,8 +271,9 @@ class Operation:
     def parameter_nodes(self) -> list[Json]:
         """The Parameter Objects that apply: the path's, overridden by the operation's own."""
         document = self.api.document
-        return [node for entry, _ in self._entries() if (node := document.follow(_unwrapped(entry, document)))]
+        return [node for entry, _ in self._entries if (node := document.follow(_unwrapped(entry, document)))]
 
+    @property
     def _entries(self) -> Iterable[tuple[Json, Declaration]]:
         api, document = self.api, self.api.document
         entries = {}
@@ -268,27 +285,16 @@ class Operation:
                     document.report(owner, "parameters", "unreadable_parameter")
         return entries.values()
 
-    @cached_property
-    def _declared(self) -> tuple[list[Parameter], list[Json]]:
-        """The parameters, and the nodes that describe a body as Swagger 2 does."""
-        parameters, body_nodes = [], []
-        for _, declaration in self._entries():
-            if declaration.is_body:
-                body_nodes.append(declaration.node)
-            elif parameter := declaration.parameter:
-                parameters.append(parameter)
-        if body_nodes and "swagger" not in self.api.document.root:
-            self.api.document.report(body_nodes[0], "in", "swagger_body")
-        return parameters, body_nodes
+    @property
+    def _declared(self) -> list[Parameter]:
+        """Every parameter that is not part of the body, those for secrets included."""
+        declarations = [declaration for _, declaration in self._entries if not declaration.is_body]
+        return [declaration.parameter for declaration in declarations if declaration.parameter]
 
     def _is_argument(self, parameter: Parameter) -> bool:
-        if parameter.location == "path":
-            return True
-        if parameter.location in ("header", "cookie") and not TOKEN.fullmatch(parameter.wire_name):
+        if not _has_valid_name(parameter):
             self.api.document.report(self.node, "parameters", "forbidden_name", parameter.wire_name, parameter.location)
-            return False
-        managed = parameter.location == "header" and parameter.wire_name.lower() in _MANAGED_HEADERS
-        return not managed and self._scheme_behind(parameter) is None
+        return _can_be_set(parameter) and self._scheme_behind(parameter) is None
 
     def _scheme_behind(self, parameter: Parameter) -> Scheme | None:
         """In an operation that says it needs no secret, `token` is some other token than the scheme's."""
@@ -301,6 +307,15 @@ class Operation:
         return [name for name in list_of(owner, key) if isinstance(name, str)]
 
 
+def _has_valid_name(parameter: Parameter) -> bool:
+    return parameter.location not in ("header", "cookie") or bool(TOKEN.fullmatch(parameter.wire_name))
+
+
+def _can_be_set(parameter: Parameter) -> bool:
+    is_managed = parameter.location == "header" and parameter.wire_name.lower() in _MANAGED_HEADERS
+    return not is_managed and _has_valid_name(parameter)
+
+
 def _unwrapped(reference: Any, document: Document) -> Any:
     """Beside a reference to a parameter or a body, only what describes it or makes it optional counts."""
     if not isinstance(reference, dict) or "$ref" not in reference or len(reference) == 1:
@@ -308,10 +323,11 @@ def _unwrapped(reference: Any, document: Document) -> Any:
     target = document.follow(document.derive({"$ref": reference["$ref"]}, reference)) or {}
     if "name" not in target and "content" not in target:
         return reference
-    kept = {key: value for key, value in reference.items() if key in ("$ref", "description") or key.startswith("x-")}
-    if reference.get("required") is False:
-        kept["required"] = False
-    return document.derive(kept, reference)
+    return document.derive({key: value for key, value in reference.items() if _counts(key, value)}, reference)
+
+
+def _counts(key: str, value: Any) -> bool:
+    return key in ("$ref", "description") or key.startswith("x-") or (key == "required" and value is False)
 
 
 def _without_default(parameter: Parameter) -> Parameter:

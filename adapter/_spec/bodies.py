@@ -1,8 +1,10 @@
 """Request bodies as flat arguments, or as one."""
 
+from functools import cache
+
 from adapter._spec.content.media_types import Offer, best_offer, has_positions, is_usable, read_offer
 from adapter._spec.content.media_types import holds_bytes as holds_bytes
-from adapter._spec.content.xml_outline import xml_outline
+from adapter._spec.content.xml_outline import XmlOutlines
 from adapter._spec.document import Document, Json, is_true, list_of, object_of, text_of
 from adapter._spec.keywords import types_of
 from adapter._spec.model import FORM as FORM
@@ -102,8 +104,12 @@ def _with_files(
     form = next((offer for offer in offers if offer.encoding == "multipart"), None)
     if form is None or body.encoding == "multipart":
         return body, arguments
-    fields = {name: _json_if_untyped(field, schemas) for name, field in _form_fields(form, schemas).items()}
-    with_files = Body(form.media_type, "multipart", body.required, fields)
+
+    @cache  # Most calls send no file.
+    def with_files() -> Body:
+        fields = {name: _json_if_untyped(field, schemas) for name, field in _form_fields(form, schemas).items()}
+        return Body(form.media_type, "multipart", body.required, fields)
+
     return body._replace(with_files=with_files), [_text_or_file(argument, schemas) for argument in arguments]
 
 
@@ -259,6 +265,6 @@ def _raw(offer: Offer, node: Json, schemas: Schemas) -> Parameter:
 
 def _text_note(offer: Offer, document: Document) -> str:
     name = essence(offer.media_type)
-    if name.endswith("xml") and (outline := xml_outline(offer.media.get("schema"), document)):
+    if name.endswith("xml") and (outline := XmlOutlines(document).of(offer.media.get("schema"))):
         return f"The whole body, as {name} text of this form: {outline}"
     return f"The whole body, as {name} text."

@@ -105,6 +105,18 @@ class Document:
             pending += reversed(inner)
 
     def _find(self, node: Json, reference: str) -> Json | None:
+        folder, _, name = reference.rpartition("/")
+        if folder == "#/components/schemas" and "~" not in name and "%" not in name:  # By far the usual reference.
+            usual = self._named_schemas.get(name)
+            if type(usual) is dict:
+                return usual
+        return self._search(node, reference)
+
+    @cached_property
+    def _named_schemas(self) -> Json:
+        return object_of(object_of(self.root, "components"), "schemas")
+
+    def _search(self, node: Json, reference: str) -> Json | None:
         if reference == "#" or reference.startswith("#/"):
             found = self._at(unquote(reference[2:])) or self._at(reference[2:])
             if found is not None:

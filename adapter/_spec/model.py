@@ -1,6 +1,6 @@
 """The parts of an operation, the same for every version of OpenAPI."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -68,8 +68,8 @@ class Body(NamedTuple):
     """What the fields must meet together, such as "one of these two"."""
     extra: Json | None = None
     """The schema of further fields, which are further arguments. None where the body declares none."""
-    with_files: "Body | None" = None
-    """The multipart form that is sent instead when a field's value is a file."""
+    with_files: "Callable[[], Body] | None" = None
+    """Gives the multipart form that is sent instead when a field's value is a file."""
     listed_types: tuple[str, ...] = ()
     """Every media type that the description lists, among which a raw file finds its own."""
     list_type: str | None = None

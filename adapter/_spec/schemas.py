@@ -60,7 +60,8 @@ class Schemas:
         """The schema for a node of the document. Anything that is no schema accepts any value."""
         if not isinstance(node, dict):
             return {"not": {}} if node is False else {}
-        known = self._converted.get(key := self._key(node))
+        key = self._key(node)
+        known = self._converted.get(key)
         if known is None:
             schema = self._reference(node) if "$ref" in node or "allOf" in node else self._plain(node)
             known = self._converted[key] = node, schema
@@ -134,7 +135,12 @@ class Schemas:
     def _reference(self, node: Json) -> Json:
         if len(node) == 1 and "$ref" in node:
             return self._reference_to(node)
-        node = without_ignored(node, self.document)
+        if _is_described_reference(node):
+            reference, note = node["allOf"]
+            return self._reference_to(reference) | note
+        return self._composed(without_ignored(node, self.document))
+
+    def _composed(self, node: Json) -> Json:
         parts = [node, *list_of(node, "allOf")]
         reference = _sole_reference(parts)
         schema: Json
@@ -162,7 +168,9 @@ class Schemas:
         if key not in self._names:
             with self._naming:
                 self._uses[hint] = uses = self._uses.get(hint, 0) + 1
-                name = unique(DEFINITIONS + identifier(hint, "Schema")[:48], self._sources, str(max(uses, 2)))
+                name = DEFINITIONS + identifier(hint, "Schema")[:48]
+                if name in self._sources:
+                    name = unique(name, self._sources, str(max(uses, 2)))
                 self._sources[name] = source
                 self._names.setdefault(key, name)
         return self._names[key]
@@ -332,7 +340,10 @@ class Schemas:
             return self._hides(self.document.target(node) or {}, depth - 1)
         if "allOf" not in node:
             return False
-        return any(isinstance(part, dict) and self._hides(part, depth - 1) for part in list_of(node, "allOf")[:8])
+        for part in list_of(node, "allOf")[:8]:
+            if isinstance(part, dict) and not _MAY_HIDE.isdisjoint(part) and self._hides(part, depth - 1):
+                return True
+        return False
 
     def _stray_property(self, declared: Json, name: str) -> Any:
         value = declared[name]
@@ -437,7 +448,20 @@ def _only_annotates(part: Any, whole: Json) -> bool:
 
 
 def _is_nullable(node: Json) -> bool:
-    return is_true(node.get("nullable")) or is_true(node.get("x-nullable"))
+    if "nullable" in node:
+        return is_true(node["nullable"])
+    return "x-nullable" in node and is_true(node["x-nullable"])
+
+
+def _is_described_reference(node: Json) -> bool:
+    """Whether it is exactly `allOf: [{$ref}, {description}]`, as nearly every property is in some descriptions."""
+    parts = node.get("allOf")
+    if len(node) != 1 or type(parts) is not list or len(parts) != 2:
+        return False
+    first, second = parts
+    if type(first) is not dict or type(second) is not dict:
+        return False
+    return len(first) == len(second) == 1 and "$ref" in first and type(second.get("description")) is str
 
 
 def _sole_reference(parts: list[Json]) -> Json | None:

@@ -23,7 +23,8 @@ def encode_body(body: Body, value: Any) -> tuple[str, Content]:
     if isinstance(value, Upload):
         return _raw_type(body, value), content_to_send(value)
     if body.with_files and _holds_file(value):
-        body, value = body.with_files, _beside_a_file(body.with_files, value)
+        body = body.with_files()
+        value = _beside_a_file(body, value)
     if isinstance(value, list):
         return _encode_list(body, value)
     if body.encoding == "json":

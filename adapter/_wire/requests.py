@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from adapter._net.messages import Headers, PreparedRequest
 from adapter._net.urls import as_target
-from adapter._spec.api import TOKEN, Operation
+from adapter._spec.api import Operation
+from adapter._spec.methods import TOKEN
 from adapter._spec.model import FORM, Body, Parameter, essence, is_json
 from adapter._wire import styles
 from adapter._wire.bodies import encode_body, encode_form

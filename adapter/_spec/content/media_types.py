@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from adapter._spec.document import Document, Json, list_of
+from adapter._spec.document import Document, Json, list_of, text_of
 from adapter._spec.keywords import is_binary, types_of
 from adapter._spec.model import FORM, OCTET_STREAM, Encoding, essence, is_json, is_text
 from adapter._spec.schemas import Schemas
 
 _PREFERENCE: tuple[Encoding, ...] = ("json", "form", "multipart", "text", "bytes")
+_XML = ("application/xml", "text/xml")
 _POSITIONAL_KEYS = frozenset({"prefixEncoding", "itemEncoding", "itemSchema"})
 
 
@@ -40,7 +41,11 @@ def schema_node(media: Json, document: Document) -> Any:
 
 def read_offer(media_type: str, media: Json, schemas: Schemas) -> Offer:
     """How a body is written in this media type."""
-    schema = schemas.convert(schema_node(media, schemas.document))
+    node = schema_node(media, schemas.document)
+    if media_type in _XML and "properties" in (followed := schemas.document.follow(node) or {}):
+        # Its elements are only outlined, so converting their schemas would be in vain.
+        return Offer(media_type, "text", media, {"type": "object", "description": text_of(followed, "description")})
+    schema = schemas.convert(node)
     if media_type == "application/json" and "format" not in schema:
         return Offer(media_type, "json", media, schema)
     resolved = schemas.resolve(schema)
