@@ -81,6 +81,8 @@ class Body(NamedTuple):
         """The further field of this name, or None where the body takes none."""
         if self.extra is None:
             return None
+        if name == "body" and self.extra and self.extra.get("type", "object") == "object":
+            return None  # The caller took the body for a map, and it would be sent nested in itself.
         return Parameter(name, name, "field", False, self.extra)
 
     def part_at(self, index: int) -> Parameter:

@@ -17,13 +17,21 @@ def choose_server(owners: tuple[Json, ...], address: str | None, document: Docum
 
     The result is relative, or holds a `{variable}`, where the description does not say enough.
     """
-    urls = [_reachable(url, address, document) for url in _candidates(owners, address, document)]
+    urls = _candidates(owners, address, document)
     if address is None:
-        return next((url for url in urls if _ORIGIN.match(url)), urls[0]).rstrip("/")
-    urls = [_absolute(url, address) for url in urls]
-    # A description that lists production and the machine that serves it is being tried on that machine.
-    home = _origin(address)
-    return next((url for url in urls if _origin(url) == home), urls[0]).rstrip("/")
+        preferred = [url for url in urls if _ORIGIN.match(url)]
+    else:
+        urls = [_absolute(url, address) for url in urls]
+        # A description that lists production and the machine that serves it is being tried on that machine.
+        preferred = [url for url in urls if _is_at(url, _origin(address))]
+    return _reachable((preferred or urls)[0], address, document).rstrip("/")
+
+
+def _is_at(url: str, origin: str) -> bool:
+    bound = _BIND_ADDRESS.match(url)
+    if bound and bound[2]:
+        return origin.endswith(bound[2])
+    return _origin(url) == origin
 
 
 def _candidates(owners: tuple[Json, ...], address: str | None, document: Document) -> list[str]:

@@ -31,7 +31,7 @@ _SCALARS = [
     re.compile(start + r" *+" + _RESPELLED) for start in (r": (?<=(?:ult|ple|nst): )", r"- (?<=\s- )", r"\[", ",")
 ]
 _MARKED_SCALAR = re.compile(f'"([-+.\\w]++){_SPELLED}"(?!:)'.encode())
-_PATH_LINE = re.compile(r"""\n( {1,8}+["']?+)(/[^\n"']*?)(?=["']?:(?:\s|$))""")
+_PATH_LINE = re.compile(r"""\n( {1,8}+["']?+)(/.*?)(?=["']?:(?:\s|$))""")
 _MARKED_REPEAT = re.compile(f"{_REPEATED}\\d+".encode())
 _VALUE_KEYS = frozenset({"default", "example", "examples", "enum", "const"})
 
@@ -46,7 +46,7 @@ def yaml_as_json(text: str) -> tuple[bytes, list[Problem]]:
     value = _load(marked)
     problems = []
     if _REPEATED in marked and isinstance(value, dict):
-        problems = list(_join_repeats(object_of(value, "paths")))
+        problems = [*_join_repeats(value, "paths"), *_join_repeats(value, "x-ms-paths")]
     content = _as_json(value)
     if _REPEATED in marked:
         content = _MARKED_REPEAT.sub(b"", content)
@@ -101,8 +101,9 @@ def _with_repeats_marked(text: str) -> str:
     return _PATH_LINE.sub(lambda line: f"{line[0]}{_REPEATED}{next(numbers)}" if counts[line[2]] > 1 else line[0], text)
 
 
-def _join_repeats(paths: Json) -> Iterator[Problem]:
+def _join_repeats(root: Json, section: str) -> Iterator[Problem]:
     """Make one item of those that have the same path."""
+    paths = object_of(root, section)
     entries = list(paths.items())
     paths.clear()
     for key, item in entries:
@@ -111,7 +112,7 @@ def _join_repeats(paths: Json) -> Iterator[Problem]:
         if not isinstance(earlier, dict) or not isinstance(item, dict):
             paths[path] = item or earlier
             continue
-        pointer = to_pointer("paths", path)
+        pointer = to_pointer(section, path)
         yield replace(problem_for("repeated_path"), pointer=pointer)
         for method in sorted(METHODS.intersection(earlier, item)):
             yield replace(problem_for("repeated_operation", method), pointer=pointer)

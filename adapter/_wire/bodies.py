@@ -133,15 +133,19 @@ def _named_parts(body: Body, value: dict[str, Any]) -> Iterator[_Part]:
 
 
 def _part(field: Parameter, item: Any) -> _Part:
-    # `contentType` may list several types, and ranges such as `image/*`.
-    listed = [name.strip() for name in (field.media_type or "").split(",")]
-    declared = next((name for name in listed if name and "*" not in name), None)
+    listed = _listed_types(field)
+    declared = next((name for name in listed if "*" not in name), None)
     if isinstance(item, Upload):
         return _file_part(field.wire_name, item, listed, declared)
     if declared is None and isinstance(item, list | dict):
         declared = "application/json"
     text = write_json(item) if is_json(declared or "") else as_text(item)
     return _head(field.wire_name, declared), text.encode()
+
+
+def _listed_types(field: Parameter) -> list[str]:
+    """`contentType` may list several types, and ranges such as `image/*`."""
+    return [name.strip() for name in (field.media_type or "").split(",") if name.strip()]
 
 
 def _file_part(name: str, upload: Upload, listed: list[str], declared: str | None) -> _Part:

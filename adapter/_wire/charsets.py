@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 _CHARSET = re.compile(r"charset=\"?([\w.:-]+)", re.IGNORECASE)
 # Python has codecs that are no charsets, some of which take quadratic time.
@@ -18,7 +19,12 @@ def decode_text(content: bytes, media_type: str) -> str:
     """Text as a browser reads it: by its byte order mark, its charset, or else as UTF-8. A bad byte becomes U+FFFD."""
     import webencodings
 
-    encoding = webencodings.lookup(label_of(media_type) or "utf-8") or webencodings.UTF8
+    label = label_of(media_type) or "utf-8"
+    encoding = webencodings.lookup(label)
+    if encoding is None:  # Such as IBM850, which no browser knows.
+        with suppress(LookupError, UnicodeError):
+            return content.decode(_codec_for(label), "replace").removeprefix("\ufeff")
+        encoding = webencodings.UTF8
     if encoding.name == "gbk":  # The Encoding Standard reads it with the decoder of its superset.
         encoding = webencodings.lookup("gb18030")
     text: str = webencodings.decode(content, encoding, errors="replace")[0]

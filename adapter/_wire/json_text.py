@@ -4,6 +4,7 @@ A number that a float would change is read as a `Decimal`, and a `Decimal` is wr
 """
 
 import json
+import marshal
 import math
 import re
 import secrets
@@ -17,7 +18,6 @@ _DIGITS_ALIKE = bytes.maketrans(b"123456789.E+]} \t\r\n", b"0000000000e-,,,,,,")
 _MANY_DIGITS = b"0" * 16
 _LONG_EXPONENT = re.compile(rb"e(?<=0e)-?0{3,}+(?:,|$)")
 _LARGEST_WITH_NOISE = 1e9
-_QUOTED_NUMBER = re.compile(r'"-?[0-9][0-9.E+-]*+"')
 
 
 def read_json(text: str | bytes, *, allow_nan: bool = False) -> Any:
@@ -32,9 +32,8 @@ def read_json(text: str | bytes, *, allow_nan: bool = False) -> Any:
 
 def write_json(value: Any, *, indent: int | None = None, ascii_only: bool = False) -> str:
     """Compact JSON. NaN and the infinities, for which JSON has no numbers, are written as strings."""
-    written = to_json(value, indent=indent, ensure_ascii=ascii_only, inf_nan_mode="strings").decode()
-    if not _QUOTED_NUMBER.search(written):
-        return written
+    if _is_plain(value):
+        return to_json(value, indent=indent, ensure_ascii=ascii_only, inf_nan_mode="strings").decode()
     # The writer puts a Decimal in quotes. A mark that no text can foresee tells it from a string.
     mark = secrets.token_hex(16)
     marked = to_json(_marked(value, mark), indent=indent, ensure_ascii=ascii_only, inf_nan_mode="strings").decode()
@@ -55,6 +54,15 @@ def _exact_number(text: str) -> float | Decimal:
     if math.isfinite(number) and Decimal(repr(number)) == exact:
         return number
     return exact
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it holds only built-in types. `marshal` refuses all others, far sooner than a walk would find one."""
+    try:
+        marshal.dumps(value, 2)
+    except ValueError:
+        return False
+    return True
 
 
 def _marked(value: Any, mark: str) -> Any:

@@ -151,3 +151,8 @@ def test_references_are_relative_to_the_documents_own_uri(serve):
     with import_plugin_from_url(f"{server.url}/mirror/api.json") as plugin:
         assert target(plugin.tools["act"], id="1", n="2") == "/items?id=1&n=2"
         assert plugin.problems == []
+
+
+def test_a_bind_address_is_not_preferred_to_a_real_server():
+    servers = [{"url": "https://live.example.test"}, {"url": "http://0.0.0.0:8080"}]
+    assert tool(top={"servers": servers}).request().url.host == "live.example.test"

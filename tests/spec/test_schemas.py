@@ -39,7 +39,7 @@ def test_a_mapping_gives_each_subtype_its_values(choice):
     act = offline(document).tools["act"]
     assert accepts(act, body={"kind": "jig", "teeth": 1, "watts": 2, "part": {"kind": "awl"}})
     assert not accepts(act, body={"kind": "jig", "teeth": 1})
-    assert not accepts(act, body={"kind": "drill"})
+    assert accepts(act, body={"kind": "drill"}) is not choice  # A parent may have a value of its own.
     assert all(word in shown(document) for word in ('"saw"', '"jig"', '"awl"', "teeth", "watts"))
 
 

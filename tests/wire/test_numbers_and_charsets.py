@@ -59,6 +59,7 @@ def test_a_decimal_is_sent_with_every_digit():
         ("GB2312", "gb18030", "镕𠮷"),
         ("ks_c_5601-1987", "cp949", "똠"),
         ("ISO-8859-1", "cp1252", "€5"),
+        ("IBM850", "cp850", "Ñu"),
         ("utf-8", "utf-16", "mark"),
     ],
 )

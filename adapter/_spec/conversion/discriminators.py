@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from adapter._spec.conversion.choices import declarations_in
 from adapter._spec.document import Document, Json, list_of, object_of, text_of
 
 _VALUE_KEYS = ("x-ms-discriminator-value", "x-discriminator-value")
@@ -28,16 +29,28 @@ class Discriminators:
         return [self._branch(branch, node, mapped) for branch in listed]
 
     def subtypes(self, parent: Json) -> list[Json]:
-        """A branch for each schema that inherits from `parent`, or that its mapping names."""
+        """A branch for each schema that inherits from `parent` or that its mapping names, and one for any other."""
+        if not property_name(parent):
+            return []
         mapped = self._mapped_values(parent)
         references = [*self._mapping(parent).values(), *self._descendants(parent)]
-        if references and not mapped:
-            references += self._own_reference(parent)  # With no mapping, a value may be of the parent's own type.
         distinct = {id(self._document.target(reference)): reference for reference in references}
         distinct.pop(id(None), None)
-        if len(distinct) > _MOST_SUBTYPES:
+        if not distinct or len(distinct) > _MOST_SUBTYPES:
             return []
-        return [self._branch(reference, parent, mapped) for reference in distinct.values()]
+        branches = [self._branch(reference, parent, mapped) for reference in distinct.values()]
+        if id(self._document.origin_of(parent)) in distinct:
+            return branches
+        return [*branches, self._any_other(parent, branches)]
+
+    def _any_other(self, parent: Json, branches: list[Json]) -> Json:
+        """A value may be of the parent's own type, or of a subtype that is described elsewhere."""
+        name = property_name(parent)
+        taken = [value for branch in branches for value in object_of(branch["properties"], name).get("enum", ())]
+        other: Json = {"description": "None of these subtypes."}
+        if taken:
+            other["not"] = {"required": [name], "properties": {name: {"enum": taken}}}
+        return self._document.derive(other, parent)
 
     def with_own_value(self, merged: Json, subtype: Json, parent: Json) -> Json:
         """A subtype that is used directly, with its value shown. Its own subtypes may have others."""
@@ -60,7 +73,8 @@ class Discriminators:
         key = id(target), name, tuple(values)
         if key not in self._tagged:
             tagged: Json = {"allOf": [branch], "properties": {name: self._tag(branch, target, name, values)}}
-            if "defaultMapping" not in object_of(owner, "discriminator"):
+            is_real = bool(values or declarations_in(branch, name, self._document))
+            if is_real and "defaultMapping" not in object_of(owner, "discriminator"):
                 tagged["required"] = [name]
             self._tagged.setdefault(key, self._document.derive(tagged, target))
         return self._tagged[key]
@@ -99,10 +113,6 @@ class Discriminators:
             if (target := self._document.target(reference)) is not None:
                 values.setdefault(id(target), []).append(value)
         return values
-
-    def _own_reference(self, schema: Json) -> list[Json]:
-        known = self._references.get(id(self._document.origin_of(schema)))
-        return [known] if known else []
 
     def _descendants(self, parent: Json) -> list[Json]:
         family = [self._document.origin_of(parent)]

@@ -81,7 +81,7 @@ def _bases(part: Json, document: Document) -> list[Json]:
 
 def without_ignored(node: Json, document: Document) -> Json:
     """Before 3.1, what stands beside a `$ref` is ignored. We keep what describes it or lets more through."""
-    if "$ref" not in node or len(node) == 1 or document.has_json_schema or _NARROWING.isdisjoint(node):
+    if "$ref" not in node or document.has_json_schema or _NARROWING.isdisjoint(node):
         return node
     target = document.target(node)
     if target is None:
