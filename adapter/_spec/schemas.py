@@ -137,7 +137,7 @@ class Schemas:
             return self._reference_to(node)
         if _is_described_reference(node):
             reference, note = node["allOf"]
-            return self._reference_to(reference) | note
+            return self._reference_to(reference) | {"description": note["description"]}
         return self._composed(without_ignored(node, self.document))
 
     def _composed(self, node: Json) -> Json:

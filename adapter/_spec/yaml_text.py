@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 import fast_yaml
@@ -20,17 +20,17 @@ from adapter._spec.pointers import to_pointer
 from adapter._spec.problems import Problem, problem_for
 from adapter.limits import PARSER_DEPTH
 
-_SPELLED, _REPEATED = "\U0010fff0", "\U0010fff1"
+_SPELLED, _REPEATED = "\uf6f0", "\uf6f1"
 # Plain scalars that JSON would spell in another way: 08, 2.10, 1e3, 0x1F, +1, True, NULL and very long numbers.
 _RESPELLED = (
-    r"(?:-?0[0-9xo][0-9A-Fa-f.]*+|-?\d++\.(?:\d*0)?|-?\.\d++|\+[\d.]++|-?[\d.]++[eE][-+]?\d++|-?[\d.]{16,}+"
+    r"(?=[-+.\dTFN])(?:-?0[0-9xo][0-9A-Fa-f.]*+|-?\d++\.(?:\d*0)?|-?\.\d++|\+[\d.]++|-?[\d.]++[eE][-+]?\d++|-?[\d.]{16,}+"
     r"|True|TRUE|False|FALSE|Null|NULL)(?=[ \t]*+(?:[,\]}\r\n]|(?<=[ \t])#|$))"
 )
 # A pattern that starts with plain text is found many times faster than a choice of such patterns.
 _SCALARS = [
     re.compile(start + r" *+" + _RESPELLED) for start in (r": (?<=(?:ult|ple|nst): )", r"- (?<=\s- )", r"\[", ",")
 ]
-_MARKED_SCALAR = re.compile(f'"([-+.\\w]++){_SPELLED}"(?!:)'.encode())
+_SCALAR = re.compile(rb"[-+.\w]+")
 _PATH_LINE = re.compile(r"""\n( {1,8}+["']?+)(/.*?)(?=["']?:(?:\s|$))""")
 _MARKED_REPEAT = re.compile(f"{_REPEATED}\\d+".encode())
 _VALUE_KEYS = frozenset({"default", "example", "examples", "enum", "const"})
@@ -40,9 +40,7 @@ def yaml_as_json(text: str) -> tuple[bytes, list[Problem]]:
     """The same document as JSON, and the repairs that this took. Raises `ValueError`."""
     if _SPELLED in text or _REPEATED in text:
         return _as_json(_load(text)), []
-    marked = _with_repeats_marked(text)
-    for pattern in _SCALARS:
-        marked = pattern.sub(rf"\g<0>{_SPELLED}", marked)
+    marked = _with_scalars_marked(_with_repeats_marked(text))
     value = _load(marked)
     problems = []
     if _REPEATED in marked and isinstance(value, dict):
@@ -93,6 +91,11 @@ def _laid_out_again(text: str) -> str | None:
     return None
 
 
+def _with_scalars_marked(text: str) -> str:
+    ends = sorted({found.end() for pattern in _SCALARS for found in pattern.finditer(text)})
+    return _SPELLED.join(text[start:end] for start, end in pairwise([0, *ends, len(text)]))
+
+
 def _with_repeats_marked(text: str) -> str:
     counts = Counter(path for _, path in _PATH_LINE.findall(text))
     if counts.total() == len(counts):
@@ -133,15 +136,27 @@ def _handed_down(item: Json) -> Json:
 
 def _with_spellings(marked: bytes) -> bytes:
     """Each marked scalar as what YAML makes of it, or as it was written where its schema asks for a string."""
-    mark = _SPELLED.encode()
-    typed = _MARKED_SCALAR.sub(lambda found: _as_json(_load(found[1].decode())), marked).replace(mark, b"")
-    written = marked.replace(mark, b"")
+    typed, written = _both_readings(marked)
     if typed == written:
         return typed
     root = from_json(typed)
     if isinstance(root, dict):
         _restore(root, from_json(written), Document(root), is_variable=False)
     return to_json(root)
+
+
+def _both_readings(marked: bytes) -> tuple[bytes, bytes]:
+    """The JSON with each marked scalar as YAML reads it, and with each as a string."""
+    pieces = marked.split(_SPELLED.encode())
+    written = b"".join(pieces)
+    for index in range(len(pieces) - 1):
+        before, quote, scalar = pieces[index].rpartition(b'"')
+        after = pieces[index + 1]
+        # A mark inside a longer text, or in a key, is only dropped.
+        is_whole = quote and not before.endswith(b"\\") and after.startswith(b'"') and not after.startswith(b'":')
+        if is_whole and _SCALAR.fullmatch(scalar):
+            pieces[index], pieces[index + 1] = before + _as_json(_load(scalar.decode())), after[1:]
+    return b"".join(pieces), written
 
 
 def _restore(node: Any, written: Any, document: Document, *, is_variable: bool, parent_key: Any = None) -> None:

@@ -29,9 +29,10 @@ class XmlOutlines:
         return f"{outline} Required: {', '.join(required)}." if required else outline
 
     def _resolved(self, node: Any) -> Json:
-        node = self._document.follow(node) or {}
-        if "allOf" not in node:
-            return node
+        followed = self._document.follow(node) or {}
+        return self._merged(followed) if "allOf" in followed else followed
+
+    def _merged(self, node: Json) -> Json:
         parts = [self._document.follow(part) or {} for part in list_of(node, "allOf")] + [node]
         if any("allOf" in part or "properties" in part for part in parts[1:-1]) or "properties" in node:
             return merge(node, self._document)[0]
