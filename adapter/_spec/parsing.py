@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 from pydantic_core import PydanticSerializationError, from_json
 
 from adapter._spec.problems import Problem, problem_for
+from adapter._spec.text.repeated_paths import IN_JSON, with_repeats_joined, with_repeats_marked
 from adapter.errors import LimitExceeded, PluginImportError
 from adapter.limits import PARSER_DEPTH, Limits
 
+# Larger JSON comes from a program, which cannot give a path twice, so it is spared the search.
+_WRITTEN_BY_HAND = 2**20
 _OUTSIDE_REFERENCE = re.compile(rb'"\$ref"\s*:\s*"[^#]')
 _LINE = re.compile(r",? at line (\d+),? column \d+")
 # UTF-8 that was read as Latin-1 and encoded again. Real text has no C1 controls, and no symbol after Â or Ã.
@@ -36,7 +39,9 @@ class Parsed(NamedTuple):
 def parse(content: bytes, source: str, limits: Limits) -> Parsed:
     """Read a document. Raises `PluginImportError` with the line, or `LimitExceeded`."""
     try:
-        parsed = _from_json(content)
+        parsed = (
+            _from_json(*_json_as_json(content.decode())) if len(content) < _WRITTEN_BY_HAND else _from_json(content)
+        )
     except ValueError:
         parsed = _from_text(content, source, limits)
     if limits.max_depth < PARSER_DEPTH and _nests_past(parsed.value, limits.max_depth):
@@ -67,7 +72,7 @@ def _from_json(content: bytes, problems: Iterable[Problem] = ()) -> Parsed:
 
 
 def _from_text(content: bytes, source: str, limits: Limits) -> Parsed:
-    from adapter._spec.yaml_text import yaml_as_json
+    from adapter._spec.text.yaml_text import yaml_as_json
 
     text = _decoded(content, source)
     start = text.lstrip()[:1]
@@ -87,6 +92,8 @@ def _from_text(content: bytes, source: str, limits: Limits) -> Parsed:
 
 
 def _json_as_json(text: str) -> tuple[bytes, list[Problem]]:
+    if repeating := with_repeats_marked(text, IN_JSON):
+        return with_repeats_joined(from_json(repeating, allow_inf_nan=False))
     return text.encode(), []
 
 

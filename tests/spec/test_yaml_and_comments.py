@@ -61,6 +61,14 @@ def test_a_path_that_is_given_twice_keeps_the_operations_of_each():
     ]
 
 
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_json_may_give_a_path_twice_too(start):
+    paths = '"/a": {"get": {"operationId": "read", "summary": "/a"}}, "/a": {"put": {"operationId": "write"}}'
+    plugin = import_plugin_from_spec(start + '{"openapi": "3.0.3", "paths": {' + paths + "}}")
+    assert [(tool.name, tool.path) for tool in plugin.tools] == [("read", "/a"), ("write", "/a")]
+    assert [problem.code for problem in plugin.problems] == ["repeated_path"]
+
+
 @pytest.mark.parametrize(
     ("text", "line"),
     [

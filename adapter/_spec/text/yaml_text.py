@@ -1,26 +1,23 @@
-"""YAML as JSON, keeping two things that a YAML parser loses: the spelling of `08`, and a path that is given twice.
+"""YAML as JSON, in which a string keeps the spelling of `08` or `2.10` that a YAML parser would lose.
 
-Each is marked in the text with a private character before it is parsed, so that one parse is enough.
+Each such scalar is marked in the text with a private character before it is parsed, so that one parse is enough.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any
 
 import fast_yaml
 from pydantic_core import from_json, to_json
 
 from adapter._spec.document import Document, Json, list_of, object_of
-from adapter._spec.methods import METHODS
-from adapter._spec.pointers import to_pointer
-from adapter._spec.problems import Problem, problem_for
+from adapter._spec.problems import Problem
+from adapter._spec.text.repeated_paths import IN_YAML, with_repeats_joined, with_repeats_marked
 from adapter.limits import PARSER_DEPTH
 
-_SPELLED, _REPEATED = "\uf6f0", "\uf6f1"
+_SPELLED = "\uf6f0"
 # Plain scalars that JSON would spell in another way: 08, 2.10, 1e3, 0x1F, +1, True, NULL and very long numbers.
 _RESPELLED = (
     r"(?=[-+.\dTFN])(?:-?0[0-9xo][0-9A-Fa-f.]*+|-?\d++\.(?:\d*0)?|-?\.\d++|\+[\d.]++|-?[\d.]++[eE][-+]?\d++|-?[\d.]{16,}+"
@@ -31,24 +28,19 @@ _SCALARS = [
     re.compile(start + r" *+" + _RESPELLED) for start in (r": (?<=(?:ult|ple|nst): )", r"- (?<=\s- )", r"\[", ",")
 ]
 _SCALAR = re.compile(rb"[-+.\w]+")
-_PATH_LINE = re.compile(r"""\n( {1,8}+["']?+)(/.*?)(?=["']?:(?:\s|$))""")
-_MARKED_REPEAT = re.compile(f"{_REPEATED}\\d+".encode())
 _VALUE_KEYS = frozenset({"default", "example", "examples", "enum", "const"})
 
 
 def yaml_as_json(text: str) -> tuple[bytes, list[Problem]]:
     """The same document as JSON, and the repairs that this took. Raises `ValueError`."""
-    if _SPELLED in text or _REPEATED in text:
+    if _SPELLED in text:
         return _as_json(_load(text)), []
-    marked = _with_scalars_marked(_with_repeats_marked(text))
-    value = _load(marked)
-    problems = []
-    if _REPEATED in marked and isinstance(value, dict):
-        problems = [*_join_repeats(value, "paths"), *_join_repeats(value, "x-ms-paths")]
-    content = _as_json(value)
-    if _REPEATED in marked:
-        content = _MARKED_REPEAT.sub(b"", content)
-    if _SPELLED in marked:
+    marked = _with_scalars_marked(text)
+    if repeating := with_repeats_marked(marked, IN_YAML):
+        content, problems = with_repeats_joined(_load(repeating))
+    else:
+        content, problems = _as_json(_load(marked)), []
+    if len(marked) > len(text):
         content = _with_spellings(content)
     return content, problems
 
@@ -94,44 +86,6 @@ def _laid_out_again(text: str) -> str | None:
 def _with_scalars_marked(text: str) -> str:
     ends = sorted({found.end() for pattern in _SCALARS for found in pattern.finditer(text)})
     return _SPELLED.join(text[start:end] for start, end in pairwise([0, *ends, len(text)]))
-
-
-def _with_repeats_marked(text: str) -> str:
-    counts = Counter(path for _, path in _PATH_LINE.findall(text))
-    if counts.total() == len(counts):
-        return text
-    numbers = count()
-    return _PATH_LINE.sub(lambda line: f"{line[0]}{_REPEATED}{next(numbers)}" if counts[line[2]] > 1 else line[0], text)
-
-
-def _join_repeats(root: Json, section: str) -> Iterator[Problem]:
-    """Make one item of those that have the same path."""
-    paths = object_of(root, section)
-    entries = list(paths.items())
-    paths.clear()
-    for key, item in entries:
-        path = str(key).partition(_REPEATED)[0]
-        earlier = paths.get(path)
-        if not isinstance(earlier, dict) or not isinstance(item, dict):
-            paths[path] = item or earlier
-            continue
-        pointer = to_pointer(section, path)
-        yield replace(problem_for("repeated_path"), pointer=pointer)
-        for method in sorted(METHODS.intersection(earlier, item)):
-            yield replace(problem_for("repeated_operation", method), pointer=pointer)
-        paths[path] = _handed_down(earlier) | _handed_down(item)
-
-
-def _handed_down(item: Json) -> Json:
-    """A path item whose parameters and servers have moved into its operations, so that they apply to no others."""
-    own = {key: value for key, value in item.items() if key not in ("parameters", "servers")}
-    for method in METHODS.intersection(item):
-        own[method] = operation = dict(object_of(item, method))
-        if "servers" in item:
-            operation.setdefault("servers", item["servers"])
-        if "parameters" in item:
-            operation["parameters"] = list_of(item, "parameters") + list_of(operation, "parameters")
-    return own
 
 
 def _with_spellings(marked: bytes) -> bytes:
