@@ -39,9 +39,7 @@ class Parsed(NamedTuple):
 def parse(content: bytes, source: str, limits: Limits) -> Parsed:
     """Read a document. Raises `PluginImportError` with the line, or `LimitExceeded`."""
     try:
-        parsed = (
-            _from_json(*_json_as_json(content.decode())) if len(content) < _WRITTEN_BY_HAND else _from_json(content)
-        )
+        parsed = _from_plain_json(content)
     except ValueError:
         parsed = _from_text(content, source, limits)
     if limits.max_depth < PARSER_DEPTH and _nests_past(parsed.value, limits.max_depth):
@@ -65,6 +63,12 @@ def paused_collector() -> Iterator[None]:
 def without_surrogates(text: str) -> str:
     """JSON or YAML in which each escaped pair is its character, and each lone half is U+FFFD."""
     return _SURROGATE_ESCAPES.sub(_join_surrogates, text)
+
+
+def _from_plain_json(content: bytes) -> Parsed:
+    if len(content) < _WRITTEN_BY_HAND and content.lstrip().startswith(b"{"):
+        return _from_json(*_json_as_json(content.decode()))
+    return _from_json(content)
 
 
 def _from_json(content: bytes, problems: Iterable[Problem] = ()) -> Parsed:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from adapter._spec import keywords
 from adapter._spec.conversion import choices
-from adapter._spec.conversion.discriminators import Discriminators
+from adapter._spec.conversion.discriminators import Discriminators, name_subtypes, property_name
 from adapter._spec.conversion.merge_patch import as_merge_patch
 from adapter._spec.conversion.merging import merge, parts_of, without_ignored
 from adapter._spec.document import Document, Json, NodeKey, is_true, list_of, object_of
@@ -386,6 +386,7 @@ class Schemas:
         schema["additionalProperties"] = SUBTYPE_PROPERTY
         if subtypes := self._discriminators.subtypes(parent):
             schema["anyOf"] = [self.convert(subtype) for subtype in subtypes]
+            name_subtypes(schema["properties"], property_name(parent), subtypes)
 
     def _add_patterns(self, patterns: Json, schema: Json) -> None:
         if all(map(keywords.compiles, patterns)):

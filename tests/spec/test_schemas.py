@@ -46,6 +46,7 @@ def test_a_mapping_gives_each_subtype_its_values(choice):
 def test_with_no_mapping_the_names_are_shown_but_not_demanded():
     document = describe(requestBody=body(ref("Tool")), schemas=family("kind", **{"x-ms-discriminator-value": "#saw"}))
     assert all(word in shown(document) for word in ('"#saw"', '"Jigsaw"', '"Awl"', "watts"))
+    assert "It names the subtype: #saw, Awl, Jigsaw." in shown(document)
     assert accepts(offline(document).tools["act"], body={"kind": "AWL"})
 
 

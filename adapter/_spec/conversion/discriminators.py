@@ -16,6 +16,15 @@ def property_name(node: Json) -> str:
     return text_of(node, "discriminator") or text_of(object_of(node, "discriminator"), "propertyName")
 
 
+def name_subtypes(properties: Json, name: str, subtypes: list[Json]) -> None:
+    """Tell the values in a parent's converted property, which is still shown when its subtypes are folded away."""
+    tags = [object_of(object_of(subtype, "properties"), name) for subtype in subtypes]
+    values = [value for tag in tags for value in tag.get("enum") or tag.get("examples", ())]
+    if values and name in properties:
+        told = f"{properties[name].get('description', '')} It names the subtype: {', '.join(values)}."
+        properties[name] = properties[name] | {"description": told.strip()}
+
+
 class Discriminators:
     """It makes nodes in the description's own dialect, each once, so that recursive subtypes have an end."""
 
