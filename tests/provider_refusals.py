@@ -5,6 +5,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from benchmarks import provider_rules
+
 MESSAGE_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "refusal", "annotations", "audio"}
 REASONING_KEYS = {"reasoning_content", "reasoning", "reasoning_details"}
 RESPONSES_KEYS = {"model", "input", "instructions", "tools", "tool_choice", "stream", "store", "include", "text"}
@@ -49,6 +51,21 @@ def _definitions(definitions, provider):
         yield Refusal("Tool names must be unique", "tools")
     if sum(not definition.get("defer_loading") for definition in definitions) > 128:
         yield Refusal("Invalid 'tools': array too long. Expected an array with maximum length 128", "tools")
+    for name, definition in zip(names, definitions, strict=True):
+        for fault in _schema_faults(definition.get("function", definition), provider):
+            yield Refusal(f"Invalid schema for function '{name}': {fault}", "tools[0].parameters")
+
+
+def _schema_faults(function, provider):
+    keys = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
+    schema = next(function[key] for key in keys if key in function)
+    yield from provider_rules.faults_anywhere(schema)
+    if function.get("strict"):
+        yield from provider_rules.faults_in_strict(schema)
+    if provider == "llama.cpp":
+        yield from provider_rules.faults_for_llama_cpp(schema)
+    if provider == "gemini":
+        yield from provider_rules.faults_for_gemini(schema)
 
 
 def _unanswered(made, answered):
@@ -198,7 +215,7 @@ def _blocks(message, kind):
 
 def _gemini(request, provider):
     declared = [function for tool in request.get("tools", ()) for function in tool["functionDeclarations"]]
-    yield from _definitions(declared, provider)
+    yield from _definitions(declared, "gemini")
     for one, other in pairwise([{"parts": []}, *request["contents"], {"parts": []}]):
         calling = [part for part in one["parts"] if "functionCall" in part]
         if calling and "thoughtSignature" not in calling[0]:
@@ -212,7 +229,7 @@ def _interactions(request, provider):
     for tool in tools:
         for key in tool.keys() - {"type", "name", "description", "parameters"}:
             yield Refusal(f"Unknown parameter '{key}' at 'tools[0]'")
-    yield from _definitions(tools, provider)
+    yield from _definitions(tools, "gemini")
     if isinstance(request["input"], list) and "previous_interaction_id" not in request:
         made = [step["id"] for step in request["input"] if step["type"] == "function_call"]
         answered = [step["call_id"] for step in request["input"] if step["type"] == "function_result"]

@@ -5,6 +5,7 @@ import jsonschema_rs
 import pytest
 
 from adapter import Limits
+from adapter._tools.definitions.unfolded import unfolded_arguments
 from benchmarks.provider_rules import FORMATS, faults
 from tests.core.descriptions import FILE, INTEGER, STRING, STRINGS, body, describe, offline, parameter, ref, shape
 
@@ -108,3 +109,124 @@ def test_changing_a_definition_changes_nothing_else():
         before = copy.deepcopy(make(tools))
         ruin(make(tools))
         assert make(tools) == before
+
+
+def shown(schema, provider="openai", **options):
+    """The schemas of the arguments that a body of this schema gives."""
+    [definition] = FORMATS[provider](plugin_for(schema, **options).tools)
+    named = definition.get("function", definition)
+    return next(named[key] for key in named if key.startswith(("parameters", "input_schema")))["properties"]
+
+
+@pytest.mark.parametrize("provider", ["openai", "responses strict", "gemini"])
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        (STRING | {"pattern": "[A-Z]+"}, "[A-Z]+"),
+        (STRING | {"pattern": r"^(?!\.)[\w.]+$"}, r"^(?!\.)[\w.]+$"),
+        (STRING | {"pattern": r"^\d{5}$"}, r"^\d{5}$"),
+        (STRING | {"pattern": "^a|b$"}, "^a|b$"),
+        (STRING | {"maxLength": 65536}, "At most 65536 characters"),
+        (INTEGER | {"maximum": 2**63 - 1}, "At most 9223372036854775807"),
+        (STRINGS | {"minItems": 5, "maxItems": 2}, "At most 2 items"),
+    ],
+)
+def test_what_a_provider_cannot_take_is_said_in_words(provider, schema, words):
+    for place in (shape(["a"], a=schema), shape(["a"], a={"allOf": [schema], "description": "Its own words"})):
+        assert words in shown(place, provider)["a"]["description"]
+    nested = shown(shape(["a"], a=shape(["b"], b=schema)), provider)["a"]["properties"]["b"]
+    assert words in nested["description"]
+    assert shown(shape(a=schema), "anthropic")["a"] == schema
+
+
+def test_a_constraint_in_words_survives_a_references_description_and_is_still_checked():
+    field = ref("Code") | {"description": "The country"}
+    description = describe(requestBody=body(shape(code=field)), schemas={"Code": STRING | {"pattern": "[A-Z]"}})
+    plugin = offline(description)
+    code = plugin.tools.to_openai()[0]["function"]["parameters"]["properties"]["code"]
+    assert code == STRING | {"description": "The country. Must match the regular expression [A-Z]"}
+    assert "error" in plugin.tools.dispatch("act", {"code": "x"}, approve=lambda call: True)
+    assert plugin.tools["act"].input_schema["properties"]["code"]["pattern"] == "[A-Z]"
+
+
+def test_a_simple_pattern_and_small_bounds_stay_keywords():
+    fields = {"a": STRING | {"pattern": "^[A-Z]{2}-(on|off)$", "maxLength": 80}, "b": INTEGER | {"maximum": 2**31 - 1}}
+    assert shown(shape(**fields)).items() >= fields.items()
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+def test_a_free_form_object_and_a_map_can_be_filled(provider):
+    fields = shown(shape(free={"type": "object"}, counts=AWKWARD["a map"]), provider)
+    assert (fields["free"]["additionalProperties"], fields["counts"]["additionalProperties"]) == (True, INTEGER)
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+def test_a_folded_object_says_so_and_can_be_filled(provider):
+    wide = shape(**{f"f{n}": shape(x=WORDY, y=WORDY) for n in range(300)})
+    folded = shown(shape(filter=wide | {"additionalProperties": False}, limit=INTEGER), provider)["filter"]
+    assert folded["description"].startswith("Folded. Members: f0, f1,")
+    assert jsonschema_rs.is_valid(folded, {"f7": {"x": "a"}}) and folded["additionalProperties"] is True
+
+
+def test_the_branches_of_a_folded_choice_keep_what_tells_them_apart():
+    pets = [shape(kind=STRING | {"enum": [kind]}, **{f"f{n}": WORDY for n in range(400)}) for kind in ("cat", "dog")]
+    branches = shown(shape(pet={"anyOf": pets}), limits=Limits(max_definition_bytes=4000))["pet"]["anyOf"]
+    assert [branch["properties"]["kind"]["enum"] for branch in branches] == [["cat"], ["dog"]]
+
+
+def or_null(*schemas, **notes):
+    return {"anyOf": [*schemas, {"type": "null"}], **notes}
+
+
+NULLABLE = shape(
+    due_date=or_null(STRING, title="Due Date"),
+    state=or_null(STRING | {"enum": ["open"]}),
+    either=or_null(STRING, INTEGER),
+    tree=or_null(ref("Tree"), description="The root."),
+    inner=shape(sub_total=or_null(INTEGER, title="Sub Total"), note=or_null({})),
+)
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+def test_null_and_titles_that_repeat_a_name_cost_no_branch(provider):
+    text = json.dumps(shown(NULLABLE, provider))
+    assert '{"type": "null"}' not in text and "Due Date" not in text and "Sub Total" not in text
+
+
+def test_null_can_still_be_sent_where_it_could_before():
+    schema = shape(**shown(NULLABLE))
+    nulls = {"due_date": None, "state": None, "either": None, "tree": None, "inner": {"sub_total": None, "note": None}}
+    assert jsonschema_rs.is_valid(schema, nulls) and not jsonschema_rs.is_valid(schema, {"state": "shut"})
+    patch = describe(requestBody=body(shape(due=or_null(STRING))))
+    [item] = patch["paths"].values()
+    item["patch"] = item.pop("post")
+    assert jsonschema_rs.is_valid(offline(patch).tools.to_gemini()[0]["parameters_json_schema"], {"due": None})
+
+
+def test_further_fields_of_a_body_are_declared():
+    [definition] = plugin_for(shape(name=STRING) | {"additionalProperties": INTEGER}).tools.to_openai(strict=True)
+    function = definition["function"]
+    assert (function["parameters"]["additionalProperties"], function["strict"]) == (INTEGER, False)
+
+
+def test_unfolded_arguments_hide_nothing():
+    tool = plugin_for(shape(tree=or_null(ref("Tree")), **AWKWARD["wide and deep"]["properties"])).tools["act"]
+    schema = unfolded_arguments(tool, descriptions=False)
+    assert "Folded" not in json.dumps(schema) and "Many words" not in json.dumps(schema)
+    assert jsonschema_rs.is_valid(schema, {"tree": None, "a": {"f79": {"y": {"z": "deep"}}}})
+    assert not jsonschema_rs.is_valid(schema, {"a": {"f79": {"y": {"z": 1}}}})
+    tree = {"name": 1}
+    for _ in range(9):
+        tree = {"name": "branch", "shoots": [tree]}
+    assert not jsonschema_rs.is_valid(schema, {"tree": tree})
+
+
+def test_gemini_is_shown_the_subtypes_of_a_discriminator():
+    schemas = {
+        "Pet": shape(["kind"], kind=STRING) | {"discriminator": {"propertyName": "kind"}},
+        "Cat": {"allOf": [ref("Pet"), shape(lives=INTEGER)]},
+        "Dog": {"allOf": [ref("Pet"), shape(tricks=STRINGS)]},
+    }
+    tools = offline(describe(requestBody=body(shape(pet=ref("Pet"))), schemas=schemas)).tools
+    pet = tools.to_gemini()[0]["parameters_json_schema"]["properties"]["pet"]
+    assert [list(branch["properties"]) for branch in pet["anyOf"]] == [["kind", "lives"], ["kind", "tricks"]]

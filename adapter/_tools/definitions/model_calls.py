@@ -1,75 +1,110 @@
-"""The tool calls that each provider's SDK returns, and the messages that answer them."""
+"""The tool calls in what each provider's SDK returns."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from adapter._spec.document import Json
-from adapter._tools.definitions.providers import Provider
+from adapter._text import shortened
+from adapter._tools.definitions.result_messages import Asked
+from adapter._tools.definitions.result_messages import reply_messages as reply_messages
+from adapter._tools.results.result import Result
 from adapter.errors import ArgumentError
 
-
-class Asked(NamedTuple):
-    provider: Provider
-    id: str | None
-    name: str
-    arguments: Any
-
-
-class Answer(NamedTuple):
-    text: str
-    failed: bool = False
+Answer = Result
+_MISSING = object()
+# What leads from a reply to its calls. Of alternative answers, only the first is the one that goes on.
+_ALTERNATIVES = ("choices", "candidates")
+_HOLDERS = ("tool_calls", "message", "output", "steps", "outputs", "content", "parts", "function_call", "functionCall")
+# Replies, messages and Gemini's parts, which have no type to tell them by.
+_SIGNS_OF_NO_CALL = (
+    *("role", "text", "finish_reason", "finishReason", "prompt_feedback", "promptFeedback"),
+    *("thought_signature", "thoughtSignature", "inline_data", "inlineData", "executable_code", "executableCode"),
+    *("code_execution_result", "codeExecutionResult", "file_data", "fileData"),
+)
+_KNOWN_TYPES = (
+    *(None, "message", "function", "function_call", "tool_use"),
+    *("text", "output_text", "refusal", "reasoning", "thinking", "redacted_thinking", "thought", "image"),
+    *("server_tool_use", "model_output", "user_input"),
+)
+# Calls that wait for an answer in a form that we do not write, such as LangChain's.
+_OTHER_CALLS = ("tool_call", "tool-call", "invalid_tool_call", "custom", "custom_tool_call")
 
 
 def read_calls(given: Any) -> list[Asked]:
-    """The calls in a reply, a message, a list of calls or blocks, or one call; as the SDK's objects or as dicts."""
-    if given is None or isinstance(given, str):
+    """The calls in a reply, a message, a list of calls or blocks, or one call; as the SDK's objects or as dicts.
+
+    Raises `ArgumentError` for anything else, which might hold calls that would never be answered.
+    """
+    if given is None:
         return []
+    # Among a reply's blocks a new type is passed over, as providers keep adding them. By itself it is a mistake.
+    if _get(given, "type") not in _KNOWN_TYPES:
+        raise _unrecognised(given)
+    return list(_calls_in(given))
+
+
+def _calls_in(given: Any) -> Iterator[Asked]:
     if isinstance(given, list | tuple):
-        return [call for member in given for call in read_calls(member)]
-    kind = _get(given, "type")
+        # An interaction that is fetched again lists its earlier steps too, and a call must not run twice.
+        answered = [_get(each, "call_id") for each in given if _get(each, "type") == "function_result"]
+        for member in given:
+            yield from (call for call in _calls_in(member) if call.id not in answered)
+    elif call := _as_call(given):
+        yield call
+    elif _get(given, "type") in (None, "message"):
+        yield from _calls_in(_inside(given))
+    elif _get(given, "type") in _OTHER_CALLS or _has(given, "tool_calls"):
+        raise _unrecognised(given)
+
+
+def _as_call(given: Any) -> Asked | None:
+    kind, id, name = _get(given, "type"), _get(given, "id"), _get(given, "name")
     if function := _get(given, "function"):
-        return [Asked("openai", _get(given, "id"), _get(function, "name"), _get(function, "arguments"))]
+        return Asked("openai", id, _get(function, "name"), _get(function, "arguments"))
+    if kind == "function_call" and _get(given, "call_id"):
+        return Asked("openai-responses", _get(given, "call_id"), name, _get(given, "arguments"))
     if kind == "function_call":
-        return [Asked("openai-responses", _get(given, "call_id"), _get(given, "name"), _get(given, "arguments"))]
+        return Asked("gemini-interactions", id, name, _get(given, "arguments"))
     if kind == "tool_use":
-        return [Asked("anthropic", _get(given, "id"), _get(given, "name"), _get(given, "input"))]
-    if kind is None and _get(given, "name") and _get(given, "role") is None:
-        return [Asked("gemini", _get(given, "id"), _get(given, "name"), _get(given, "args"))]
-    for key in ("choices", "candidates"):
-        if alternatives := _get(given, key):
-            return read_calls(alternatives[0])
-    for key in ("tool_calls", "message", "output", "content", "parts", "function_call", "functionCall"):
-        if inner := _get(given, key):
-            return read_calls(inner)
-    if isinstance(given, int | float | bytes):
-        raise ArgumentError(
-            "dispatch_calls", [f"a {type(given).__name__} is no reply, message or tool call of a model"]
-        )
-    return []
+        return Asked("anthropic", id, name, _get(given, "input"))
+    if kind is None and name and _is_geminis_call(given):
+        return Asked("gemini", id, name, _get(given, "args"))
+    return None
 
 
-def reply_messages(answered: Iterable[tuple[Asked, Answer]]) -> list[Json]:
-    """What to append to the conversation. Anthropic and Gemini want all the results in one message."""
-    messages: list[Json] = []
-    for call, (text, failed) in answered:
-        if call.provider == "openai":
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
-        elif call.provider == "openai-responses":
-            messages.append({"type": "function_call_output", "call_id": call.id, "output": text})
-        elif call.provider == "anthropic":
-            block = {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
-            _gather(messages, "content", block)
-        else:
-            response = {"name": call.name, "response": {"error" if failed else "output": text}}
-            _gather(messages, "parts", {"function_response": response | ({"id": call.id} if call.id else {})})
-    return messages
+def _is_geminis_call(given: Any) -> bool:
+    return _has(given, "args") or (isinstance(given, Mapping) and given.keys() <= {"id", "name"})
 
 
-def _gather(messages: list[Json], key: str, block: Json) -> None:
-    if not messages or messages[-1].get("role") != "user":
-        messages.append({"role": "user", key: []})
-    messages[-1][key].append(block)
+def _inside(given: Any) -> Any:
+    """The part of a reply, a choice or a message that leads to its calls."""
+    if _has(given, "delta"):
+        raise _unrecognised(given, "is only a piece of a streamed answer")
+    for key in _ALTERNATIVES:
+        if _has(given, key):
+            return list(_get(given, key) or ())[:1]
+    for key in _HOLDERS:
+        inner = _get(given, key)
+        if inner and not isinstance(inner, str):
+            return inner
+    is_empty = any(_has(given, key) and not _get(given, key) for key in _HOLDERS)
+    if is_empty or any(_has(given, key) for key in _SIGNS_OF_NO_CALL):
+        return []
+    raise _unrecognised(given)
 
 
-def _get(holder: Any, key: str) -> Any:
-    return holder.get(key) if isinstance(holder, Mapping) else getattr(holder, key, None)
+def _unrecognised(
+    given: Any, fault: str = "is no reply, message or tool call that this library knows"
+) -> ArgumentError:
+    what = type(given).__name__
+    if isinstance(given, Mapping):
+        what += f" with the keys {shortened(', '.join(map(str, given)), 100)}"
+    advice = "pass what the SDK of OpenAI, Anthropic or Gemini returned, or use dispatch(name, arguments)"
+    return ArgumentError("dispatch_calls", [f"a {what} {fault}: {advice}"])
+
+
+def _get(holder: Any, key: str, default: Any = None) -> Any:
+    return holder.get(key, default) if isinstance(holder, Mapping) else getattr(holder, key, default)
+
+
+def _has(holder: Any, key: str) -> bool:
+    return _get(holder, key, _MISSING) is not _MISSING

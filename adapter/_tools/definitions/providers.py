@@ -1,73 +1,145 @@
 """Tool definitions in each provider's shape."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
+from adapter._collector import paused_collector
 from adapter._spec.document import Json
-from adapter._spec.model import Parameter
-from adapter._spec.parsing import paused_collector
+from adapter._spec.model import Body, Parameter
 from adapter._spec.schemas import Schemas
 from adapter._text import shortened
-from adapter._tools.definitions.gemini import for_gemini
+from adapter._tools.definitions.gemini import GeminiSchemas
+from adapter._tools.definitions.rewriting import without_echo, without_null
+from adapter._tools.definitions.sizes import size_of
 from adapter._tools.definitions.strict import make_strict
-from adapter._tools.definitions.trimming import SchemaTrimmer, size_of
+from adapter._tools.definitions.trimming import Dialect, SchemaTrimmer
 from adapter.limits import Limits
 
-Provider = Literal["openai", "openai-responses", "anthropic", "gemini"]
+Provider = Literal["openai", "openai-responses", "anthropic", "gemini", "gemini-interactions"]
 MOST_TOOLS_IN_A_REQUEST = 128
+
 _MAX_DESCRIPTION = 1024
-_ENVELOPE = 110
+_ENVELOPE = 135
+_LARGE_TOOLSET = 2000
+_IN_THE_BODY = ("field", "body")
+_SEARCH_TOOLS: dict[Provider, Json] = {
+    "openai-responses": {"type": "tool_search"},
+    "anthropic": {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"},
+}
 
 
 class Described(Protocol):
+    """What a definition needs of a tool."""
+
     name: str
     description: str
+    method: str
     limits: Limits
     schemas: Schemas
 
     @property
     def parameters(self) -> Sequence[Parameter]: ...
 
+    @property
+    def _own_arguments(self) -> Sequence[Parameter]: ...
 
-def definitions(tools: Iterable[Described], provider: Provider, *, strict: bool = False) -> list[Json]:
-    with paused_collector():
-        shaped = []
-        for name, description, schema, is_strict in _schemas(tools, provider, strict):
-            named = {"name": name, "description": description}
-            if provider == "anthropic":
-                shaped.append(named | {"input_schema": schema})
-            elif provider == "gemini":
-                shaped.append(named | {"parameters_json_schema": schema})
-            else:
-                function: Json = named | {"parameters": schema, "strict": is_strict}
-                shaped.append({"type": "function", **({"function": function} if provider == "openai" else function)})
-        return shaped
+    @property
+    def _body(self) -> Body | None: ...
 
 
-def _schemas(tools: Iterable[Described], provider: Provider, strict: bool) -> Iterator[tuple[str, str, Json, bool]]:
-    folders: dict[tuple[Schemas, int], SchemaTrimmer] = {}
-    converted: dict[int, tuple[Json, Json]] = {}
-    for tool in tools:
+def definitions(
+    tools: Collection[Described], provider: Provider, *, strict: bool = False, defer_loading: bool = False
+) -> list[Json]:
+    """A definition for each tool. With `defer_loading`, the provider's own search tool follows them."""
+    writer = _Writer(provider, strict)
+    with paused_collector(is_large=len(tools) > _LARGE_TOOLSET):
+        written = [writer.definition(tool) for tool in tools]
+    if defer_loading and written:
+        return [*(each | {"defer_loading": True} for each in written), dict(_SEARCH_TOOLS[provider])]
+    return written
+
+
+class _Writer:
+    """Writes one list of definitions, which share the schemas that their tools share."""
+
+    def __init__(self, provider: Provider, strict: bool) -> None:
+        self._provider, self._strict = provider, strict
+        # Many servers take OpenAI's formats. Only Anthropic's goes to one provider, which takes any JSON Schema.
+        self._dialect: Dialect = "tidy" if provider == "anthropic" else "portable"
+        self._is_gemini = provider.startswith("gemini")
+        self._trimmers: dict[tuple[Schemas, int], SchemaTrimmer] = {}
+        self._for_gemini = {clears: GeminiSchemas(null_clears=clears) for clears in (False, True)}
+
+    def definition(self, tool: Described) -> Json:
         budget = tool.limits.max_definition_bytes
-        folder = folders.get((tool.schemas, budget)) or folders.setdefault(
-            (tool.schemas, budget), SchemaTrimmer(tool.schemas, budget)
-        )
         description = shortened(tool.description, _MAX_DESCRIPTION)
-        while (described_size := size_of(description)) > budget // 2 and len(description) > 1:
+        size = size_of(description)
+        while size > budget // 2 and len(description) > 1:
             description = shortened(description, len(description) * 3 // 4)
-        room = budget - _ENVELOPE - len(tool.name) - described_size
-        schema = folder.arguments(tool.parameters, room)
-        if provider == "gemini":
-            plain, allowance = schema, room
-            while size_of(schema := for_gemini(plain, converted)) > room and allowance > room // 4:
-                allowance = allowance * 3 // 4
-                plain = folder.arguments(tool.parameters, allowance)
-        elif strict:
-            outside_body = {
-                parameter.name for parameter in tool.parameters if parameter.location not in ("field", "body")
-            }
-            closed = make_strict(schema, outside_body)
-            if closed is not None and size_of(closed) <= room:
-                yield tool.name, description, closed, True
-                continue
-        yield tool.name, description, schema, False
+            size = size_of(description)
+        room = budget - _ENVELOPE - len(tool.name) - size
+        schema = self._gemini_arguments(tool, room) if self._is_gemini else self._arguments(tool, room)
+        closed = self._closed(tool, schema, room) if self._strict else None
+        return self._shaped({"name": tool.name, "description": description}, closed or schema, closed is not None)
+
+    def _shaped(self, named: Json, schema: Json, is_strict: bool) -> Json:
+        match self._provider:
+            case "openai":
+                return {"type": "function", "function": {**named, "parameters": schema, "strict": is_strict}}
+            case "openai-responses":
+                return {"type": "function", **named, "parameters": schema, "strict": is_strict}
+            case "anthropic":
+                return {**named, "input_schema": schema}
+            case "gemini":
+                return {**named, "parameters_json_schema": schema}
+            case "gemini-interactions":
+                return {"type": "function", **named, "parameters": schema}
+
+    def _arguments(self, tool: Described, room: int) -> Json:
+        key = tool.schemas, tool.limits.max_definition_bytes
+        trimmer = self._trimmers.get(key)
+        if trimmer is None:
+            trimmer = self._trimmers[key] = SchemaTrimmer(*key, self._dialect)
+        # A result's `next` uses our own arguments, so they get their room first.
+        own = {}
+        for parameter in tool._own_arguments:
+            view = trimmer.fitted(parameter.schema, key[1])
+            own[parameter.name] = view.schema
+            room -= view.size + len(parameter.name) + len('"": , ')
+        further: Json = {}
+        body = tool._body
+        if body is not None and body.extra is not None:
+            view = trimmer.fitted(body.extra, room // 4)
+            further["additionalProperties"] = view.schema or True
+            room -= view.size + size_of({"additionalProperties": True})
+        parameters = tool.parameters
+        schema = trimmer.arguments(parameters, room)
+        _tidy_arguments(schema["properties"], parameters)
+        schema["properties"] |= own
+        schema |= further
+        return schema
+
+    def _gemini_arguments(self, tool: Described, room: int) -> Json:
+        """Gemini's form can be the larger, so the schema is folded further until that fits."""
+        converter = self._for_gemini[tool.method in ("PATCH", "PUT")]
+        allowance = room
+        schema = converter.convert(self._arguments(tool, allowance))
+        while size_of(schema) > room and allowance > room // 4:
+            allowance = allowance * 3 // 4
+            schema = converter.convert(self._arguments(tool, allowance))
+        return schema
+
+    def _closed(self, tool: Described, schema: Json, room: int) -> Json | None:
+        outside_body = {parameter.name for parameter in tool.parameters if parameter.location not in _IN_THE_BODY}
+        closed = make_strict(schema, outside_body)
+        return closed if closed is not None and size_of(closed) <= room else None
+
+
+def _tidy_arguments(properties: Json, parameters: Sequence[Parameter]) -> None:
+    """Outside a body, null only leaves an optional argument out, and a model needs no telling how to do that."""
+    for parameter in parameters:
+        schema = properties.get(parameter.name, {})
+        if "title" in schema:
+            schema = properties[parameter.name] = without_echo(parameter.name, schema)
+        if isinstance(schema.get("type"), list) and not parameter.required and parameter.location not in _IN_THE_BODY:
+            properties[parameter.name] = without_null(schema)

@@ -5,6 +5,7 @@ from typing import Any
 
 from adapter._spec.document import Json
 from adapter._spec.keywords import allow_null, fits, types_of
+from adapter._tools.definitions.wording import SAYABLE, with_words, words_for
 
 _KEPT = frozenset(
     {"type", "description", "title", "enum", "const", "pattern", "minItems", "maxItems", "multipleOf"}
@@ -24,8 +25,10 @@ def make_strict(arguments: Json, null_is_absent: Collection[str]) -> Json | None
 
     `null_is_absent` names the arguments for which a null is never sent, so that it can stand for leaving them out.
     """
+    if "description" in arguments:  # It says that some are not shown.
+        return None
     try:
-        return _Strict().closed(arguments, 1, null_is_absent) if "description" not in arguments else None
+        return _Strict().closed(arguments, 1, null_is_absent)
     except _NotStrict:
         return None
 
@@ -35,6 +38,8 @@ class _Strict:
         self._properties = self._enum_values = self._characters = 0
 
     def closed(self, schema: Json, level: int, null_is_absent: Collection[str] = ()) -> Json:
+        if schema.get("additionalProperties", False) is not False:
+            raise _NotStrict
         properties = {}
         required = set(schema.get("required", ()))
         for name, child in schema["properties"].items():
@@ -42,37 +47,26 @@ class _Strict:
             if name not in required:
                 if _takes_null(child) and name not in null_is_absent:
                     raise _NotStrict  # Null would have to mean both "clear it" and "leave it alone".
-                allow_null(properties[name])
+                _allow_null(properties[name])
         self._count(properties=len(properties), texts=properties)
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def _converted(self, schema: Json, level: int) -> Json:
-        kinds = types_of(schema)
-        if level > _MAX_LEVELS or not _IMPOSSIBLE.isdisjoint(schema) or ("anyOf" in schema) == bool(kinds):
-            if (
-                kinds
-                or "anyOf" in schema
-                or not (values := schema.get("enum", [schema["const"]] if "const" in schema else []))
-            ):
-                raise _NotStrict
-            schema = schema | {"type": _type_of(values)}
-        strict = {key: value for key, value in schema.items() if key in _KEPT}
-        if schema.get("format") in _FORMATS:
-            strict["format"] = schema["format"]
-        if "default" in schema and isinstance(schema["default"], str | int | float):
-            strict["description"] = f"{schema.get('description', '')} Default: {schema['default']!r:.80}.".strip()
+        if level > _MAX_LEVELS or not _IMPOSSIBLE.isdisjoint(schema):
+            raise _NotStrict
+        strict = _own_keywords(schema)
         if "enum" in schema:
             self._count(enum_values=len(schema["enum"]) + 1, texts=schema["enum"])
         if "anyOf" in schema:
-            if "properties" in schema:
+            if "type" in schema or "properties" in schema:
                 raise _NotStrict
-            strict["anyOf"] = [self._converted(branch, level + 1) for branch in schema["anyOf"]]
+            return strict | {"anyOf": [self._converted(branch, level + 1) for branch in schema["anyOf"]]}
+        if "type" not in schema:
+            return strict | {"type": _type_of_values(schema)}
+        kinds = types_of(schema)
         if "array" in kinds:
             strict["items"] = self._converted(schema["items"], level + 1)
         if "object" in kinds:
-            is_open = schema.get("additionalProperties", not schema["properties"]) is not False
-            if is_open:
-                raise _NotStrict
             strict = self.closed(schema, level) | strict
         return strict
 
@@ -92,8 +86,22 @@ def _takes_null(schema: Json) -> bool:
     )
 
 
-def _type_of(values: list[Any]) -> str:
+def _allow_null(schema: Json) -> None:
+    if not ("anyOf" in schema and _takes_null(schema)):
+        allow_null(schema)
+
+
+def _own_keywords(schema: Json) -> Json:
+    """The keywords that strict mode takes, and the others in words."""
+    kept = {keyword: value for keyword, value in schema.items() if keyword in _KEPT}
+    if schema.get("format") in _FORMATS:
+        kept["format"] = schema["format"]
+    return with_words(kept, words_for(schema, (schema.keys() & SAYABLE) - kept.keys()))
+
+
+def _type_of_values(schema: Json) -> str:
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
     for name in ("string", "boolean", "integer", "number"):
-        if all(fits(value, [name]) for value in values):
+        if values and all(fits(value, [name]) for value in values):
             return name
     raise _NotStrict

@@ -5,85 +5,96 @@ for as long as it fits. Each schema is built once for each level of detail, howe
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from adapter._spec.document import Json
 from adapter._spec.model import Parameter
-from adapter._spec.schemas import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, Schemas
+from adapter._spec.schemas import SCHEMA_LISTS, SCHEMA_MAPS, Schemas, subschemas
 from adapter._text import shortened
+from adapter._tools.definitions.folding import NESTING, OWN_KEYWORDS, SMALL, TYPE_ONLY, bare, outline
+from adapter._tools.definitions.rewriting import Rewritten, rewritten, without
+from adapter._tools.definitions.sizes import as_ascii, measure, size_of
+from adapter._tools.definitions.wording import with_words
 
-# Each two steps of detail open one more level: first its names and types, then the rest of what is said about them.
-_TYPE_ONLY, _OWN_KEYWORDS, _DEEPEST = 0, 1, 17
+Dialect = Literal["exact", "tidy", "portable"]
+"""The schema as it is checked; or without noise; or also with words for what some providers refuse."""
+
+_DEEPEST = 17
 # A recursive schema has no end, so opening it further would fill any budget with repeats.
 _DEEPEST_IF_RECURSIVE = 5
 _LONGEST_CHAIN = 40
-_SHORT_ENUM = 200
 _BRIEF = 120
-_NESTING = frozenset({*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS})
-_KEPT_WHEN_CLOSED = frozenset({"items", "anyOf", "oneOf"})
-_DROPPED_WHEN_CLOSED = _NESTING - {"items", "anyOf"} | {"required", "dependentRequired"}
-_CONDITIONS = frozenset({"not", "if", "then", "else"})
+_SAME_LEVEL = frozenset({"items", "anyOf", "oneOf"})
+# The bytes around the schemas in an object of arguments: for the object, a property, a required name, and the
+# sentence about those that are not shown.
+_OBJECT, _PROPERTY, _REQUIRED, _SENTENCE = 70, 6, 4, 60
 
 
 @dataclass(slots=True)
-class Shown:
+class View:
+    """A schema as it is shown, and its size. `words` are what we added to its description."""
+
     schema: Json
     size: int
     whole: bool = True
     recursive: bool = False
+    words: str = ""
 
 
-_TOO_LARGE = Shown({}, 0, False)
-_RECURSIVE = Shown({}, 0, False, True)
+_TOO_LARGE = View({}, 0, whole=False)
+_RECURSIVE = View({}, 0, whole=False, recursive=True)
 
 
-def measure(raw: bytes) -> int:
-    """The size of compact ASCII JSON, with room for the spaces that `json.dumps` adds."""
-    return len(raw) + raw.count(b",") + raw.count(b'":')
-
-
-def _as_ascii(value: Any) -> bytes:
-    """Most text is ASCII already, and the writer that escapes the rest is half as fast."""
-    raw = to_json(value)
-    return raw if raw.isascii() else to_json(value, ensure_ascii=True)
-
-
-def size_of(value: Any) -> int:
-    return measure(_as_ascii(value))
+def shape_of(schema: Json, schemas: Schemas, max_bytes: int) -> Json:
+    """One schema for a model to read, as in an error, folded to about `max_bytes`."""
+    return SchemaTrimmer(schemas, max_bytes, "tidy").fitted(schema, max_bytes).schema
 
 
 class SchemaTrimmer:
-    """Its results are copies that share parts with each other, so one folder serves one request for definitions."""
+    """Its results are copies that share parts with each other, so one trimmer serves one request for definitions."""
 
-    def __init__(self, schemas: Schemas, budget: int) -> None:
+    def __init__(self, schemas: Schemas, budget: int, dialect: Dialect = "exact") -> None:
         self._schemas, self._budget = schemas, budget
-        self._wholes: dict[int, Shown] = {}
-        self._folded: dict[tuple[int, int], Shown] = {}
+        self._is_exact, self._is_portable = dialect == "exact", dialect == "portable"
+        # Schemas are known by their id, so this also keeps alive those that were made here.
+        self._rewritten: dict[int, Rewritten] = {}
+        self._wholes: dict[int, View] = {}
+        self._folded: dict[tuple[int, int], View] = {}
         self._chain = 0
 
     def arguments(self, parameters: Sequence[Parameter], room: int) -> Json:
         """The schema of a tool's arguments in at most `room` bytes, unless the required names alone take more."""
-        required = [parameter.name for parameter in parameters if parameter.required]
-        shown, size, all_whole = {}, 0, True
+        views, size, all_whole = {}, 0, True
         for parameter in parameters:
-            view = shown[parameter.name] = self.whole(parameter.schema)
-            size, all_whole = size + view.size, all_whole and view.whole
-        room -= 70 + len("".join(required)) + 4 * len(required) + len("".join(shown)) + 6 * len(shown)
+            view = views[parameter.name] = self.whole(parameter.schema)
+            size += view.size
+            all_whole = all_whole and view.whole
+        required = [parameter.name for parameter in parameters if parameter.required]
+        room -= _OBJECT + len("".join(required)) + _REQUIRED * len(required)
+        room -= len("".join(views)) + _PROPERTY * len(views)
         if not all_whole or size > room:
-            shown = self._fitted(parameters, room)
-        schema: Json = {"type": "object", "properties": {name: view.schema for name, view in shown.items()}}
+            views = self._fitted(parameters, room)
+        schema: Json = {"type": "object", "properties": {name: view.schema for name, view in views.items()}}
         if required:
             schema["required"] = required
-        if len(shown) < len(parameters):
-            schema["description"] = f"{len(parameters) - len(shown)} optional arguments are not shown."
+        if len(views) < len(parameters):
+            schema["description"] = f"{len(parameters) - len(views)} optional arguments are not shown."
         return schema
 
-    def whole(self, schema: Json) -> Shown:
-        """All of a schema; or a result that is not `whole`, where it is recursive or past the budget."""
-        known = self._wholes.get(key := id(schema))
+    def fitted(self, schema: Json, room: int) -> View:
+        """As much of one schema as fits in `room` bytes, and its type at the least."""
+        view = self.whole(schema)
+        if view.whole and view.size <= room:
+            return view
+        return self._fitted([Parameter("", "", "body", True, schema)], room)[""]
+
+    def whole(self, schema: Json) -> View:
+        """All of a schema; or a view that is not `whole`, where it is recursive or past the budget."""
+        key = id(schema)
+        known = self._wholes.get(key)
         if known is None:
             if self._chain > _LONGEST_CHAIN:
                 return _TOO_LARGE
@@ -93,116 +104,152 @@ class SchemaTrimmer:
             self._chain -= 1
         return known
 
-    def _inlined(self, schema: Json) -> Shown:
+    def _rewrite(self, schema: Json) -> Rewritten | None:
+        if self._is_exact:
+            return None
+        known = self._rewritten.get(id(schema)) or rewritten(schema, self._schemas, portable=self._is_portable)
+        if known:
+            self._rewritten[id(schema)] = known
+        return known
+
+    def _inlined(self, schema: Json) -> View:
+        words = ""
+        if changed := self._rewrite(schema):
+            schema, words = changed
         if "$ref" in schema:
             return _annotated(self.whole(self._schemas.definition(schema["$ref"])), schema)
-        raw = _as_ascii(schema)
+        raw = as_ascii(schema)
         if len(raw) > self._budget:
             return _TOO_LARGE
         if b'"$ref"' not in raw:
-            return _copied(raw)
-        shown = _rebuilt(schema, lambda _, child: self.whole(child))
-        return shown if shown.whole and shown.size <= self._budget else _RECURSIVE if shown.recursive else _TOO_LARGE
+            copy = from_json(raw)
+            if not (self._is_exact or NESTING.isdisjoint(copy)) and self._rewrite_inside(copy):
+                raw = as_ascii(copy)
+            return View(copy, measure(raw), True, False, words)
+        view = _rebuilt(schema, lambda _, child: self.whole(child))
+        view.words = words
+        if view.whole and view.size <= self._budget:
+            return view
+        return _RECURSIVE if view.recursive else _TOO_LARGE
 
-    def _fitted(self, parameters: Sequence[Parameter], room: int) -> dict[str, Shown]:
+    def _rewrite_inside(self, copy: Json) -> bool:
+        """Rewrite in place the schemas inside a copy that has no reference, and say whether any changed."""
+        has_changed = False
+        pending = list(subschemas(copy))
+        for schema in pending:
+            if changed := rewritten(schema, self._schemas, portable=self._is_portable):
+                schema.clear()
+                schema.update(changed.schema)
+                has_changed = True
+            if not NESTING.isdisjoint(schema):
+                pending += subschemas(schema)
+        return has_changed
+
+    def _fitted(self, parameters: Sequence[Parameter], room: int) -> dict[str, View]:
         ordered = sorted(parameters, key=lambda parameter: not parameter.required)
-        shown = {parameter.name: self._fold(parameter.schema, _OWN_KEYWORDS) for parameter in ordered}
-        spare = room - sum(view.size for view in shown.values())
+        views = {parameter.name: self._fold(parameter.schema, OWN_KEYWORDS) for parameter in ordered}
+        spare = room - sum(view.size for view in views.values())
         if spare < 0:
-            shown, spare = self._barely_fitted(ordered, room)
-        growing = [parameter for parameter in ordered if parameter.name in shown and not shown[parameter.name].whole]
-        for detail in range(_OWN_KEYWORDS, _DEEPEST + 1):
+            views, spare = self._barely_fitted(ordered, room)
+        self._add_detail(views, [each for each in ordered if each.name in views and not views[each.name].whole], spare)
+        return {parameter.name: views[parameter.name] for parameter in parameters if parameter.name in views}
+
+    def _add_detail(self, views: dict[str, View], growing: list[Parameter], spare: int) -> None:
+        detail = OWN_KEYWORDS
+        while growing and detail <= _DEEPEST:
             still_growing = []
             for parameter in growing:
                 view = self._fold(parameter.schema, detail)
-                if (cost := view.size - shown[parameter.name].size) <= spare:
-                    shown[parameter.name], spare = view, spare - cost
+                cost = view.size - views[parameter.name].size
+                if cost <= spare:
+                    views[parameter.name] = view
+                    spare -= cost
                     if not view.whole and (detail < _DEEPEST_IF_RECURSIVE or not view.recursive):
                         still_growing.append(parameter)
-            if not (growing := still_growing):
-                break
-        return {parameter.name: shown[parameter.name] for parameter in parameters if parameter.name in shown}
+            growing, detail = still_growing, detail + 1
 
-    def _barely_fitted(self, ordered: list[Parameter], room: int) -> tuple[dict[str, Shown], int]:
+    def _barely_fitted(self, ordered: list[Parameter], room: int) -> tuple[dict[str, View], int]:
         """Types for as many arguments as fit, then the start of each one's description."""
-        shown = {}
-        room += sum(len(parameter.name) + 6 for parameter in ordered) - 60
+        views = {}
+        room += sum(len(parameter.name) + _PROPERTY for parameter in ordered) - _SENTENCE
         for parameter in ordered:
-            view = self._fold(parameter.schema, _TYPE_ONLY)
-            if (cost := view.size + len(parameter.name) + 6) <= room or parameter.required:
-                shown[parameter.name], room = view, room - cost
+            view = self._fold(parameter.schema, TYPE_ONLY)
+            cost = view.size + len(parameter.name) + _PROPERTY
+            if cost <= room or parameter.required:
+                views[parameter.name] = view
+                room -= cost
         for parameter in ordered:
-            if parameter.name in shown and (brief := shortened(parameter.description, _BRIEF)):
-                view = _annotated(shown[parameter.name], {"description": brief})
-                if (cost := view.size - shown[parameter.name].size) <= room:
-                    shown[parameter.name], room = Shown(view.schema, view.size, False, view.recursive), room - cost
-        return shown, room
+            if parameter.name in views and parameter.description:
+                view = _annotated(views[parameter.name], {"description": shortened(parameter.description, _BRIEF)})
+                cost = view.size - views[parameter.name].size
+                if cost <= room:
+                    views[parameter.name] = _partial(view)
+                    room -= cost
+        return views, room
 
-    def _fold(self, schema: Json, detail: int) -> Shown:
-        known = self._folded.get(key := (id(schema), detail))
+    def _fold(self, schema: Json, detail: int) -> View:
+        key = id(schema), detail
+        known = self._folded.get(key)
         if known is None:
+            anything = View({}, 2, False, True)
             if self._chain > _LONGEST_CHAIN:
-                return Shown({}, 2, False, True)
-            self._folded[key] = Shown({}, 2, False, True)
+                return anything
+            self._folded[key] = anything
             self._chain += 1
             known = self._folded[key] = self._at_detail(schema, detail)
             self._chain -= 1
         return known
 
-    def _at_detail(self, schema: Json, detail: int) -> Shown:
+    def _at_detail(self, original: Json, detail: int) -> View:
+        schema, words = self._rewrite(original) or (original, "")
         if "$ref" in schema:
-            target = self._fold(self._schemas.definition(schema["$ref"]), detail)
-            if detail > _TYPE_ONLY or len(schema) == 1:
-                return _annotated(target, schema)
-            return Shown(target.schema, target.size, False, target.recursive)
-        whole = self.whole(schema)
-        if detail > _TYPE_ONLY and whole.whole and (whole.size < _SHORT_ENUM or _NESTING.isdisjoint(schema)):
+            return self._reference_at_detail(schema, detail)
+        whole = self.whole(original)
+        if detail > TYPE_ONLY and whole.whole and (whole.size < SMALL or NESTING.isdisjoint(schema)):
             return whole
+        kept = outline(schema, detail)
+        view = self._outlined(kept.schema, detail)
+        if detail == TYPE_ONLY:
+            words = ""
+            if view.size > 3 * SMALL:
+                kept = bare(schema)
+                view = _copied(kept.schema)
+        view.whole = view.whole and kept.schema is schema
+        view.recursive = view.recursive or whole.recursive
+        view.words = f"{words} {kept.words}".strip()
+        return view
 
-        def child(keyword: str, inner: Json) -> Shown:
-            return self._fold(inner, detail if keyword in _KEPT_WHEN_CLOSED else detail - 2)
+    def _reference_at_detail(self, reference: Json, detail: int) -> View:
+        target = self._fold(self._schemas.definition(reference["$ref"]), detail)
+        if detail > TYPE_ONLY or len(reference) == 1:
+            return _annotated(target, reference)
+        return _partial(_annotated(target, without(reference, *(reference.keys() - {"type"}))))
 
-        kept = _outline(schema, detail)
-        shown = _copied(_as_ascii(kept)) if _NESTING.isdisjoint(kept) else _rebuilt(kept, child)
-        if detail == _TYPE_ONLY and shown.size > 3 * _SHORT_ENUM:  # Choices within choices: this view must be small.
-            kept = {key: {} if key == "items" else kept[key] for key in ("type", "items", "properties") if key in kept}
-            shown = _copied(to_json(kept))
-        return Shown(shown.schema, shown.size, shown.whole and kept is schema, whole.recursive or shown.recursive)
+    def _outlined(self, kept: Json, detail: int) -> View:
+        def show(keyword: str, child: Json) -> View:
+            if not child:
+                return View({}, 2)
+            return self._fold(child, detail if keyword in _SAME_LEVEL else max(detail - 2, TYPE_ONLY))
 
-
-def _outline(schema: Json, detail: int) -> Json:
-    """What is kept of one schema at this detail. It accepts all that the schema does."""
-    if detail == _TYPE_ONLY:
-        kept = {key: value for key, value in schema.items() if key in ("type", "const", "items", "anyOf")}
-        if "enum" in schema and len(schema["enum"]) < 30 and size_of(schema["enum"]) <= _SHORT_ENUM:
-            kept["enum"] = schema["enum"]
-    elif detail == _OWN_KEYWORDS:
-        kept = {key: value for key, value in schema.items() if key not in _DROPPED_WHEN_CLOSED}
-    elif _CONDITIONS.isdisjoint(schema):
-        return schema
-    else:
-        # A condition on a folded schema would mean something else.
-        kept = {key: value for key, value in schema.items() if key not in _CONDITIONS}
-    if detail <= _OWN_KEYWORDS and "properties" in schema:
-        kept["properties"] = {}
-    if len(kept.get("anyOf", ())) > 8 and detail <= _OWN_KEYWORDS:
-        del kept["anyOf"]
-    if "prefixItems" in schema and "prefixItems" not in kept:
-        kept["items"] = {}
-    return schema if len(kept) == len(schema) and kept == schema else kept
+        return _copied(kept) if NESTING.isdisjoint(kept) else _rebuilt(kept, show)
 
 
-def _copied(raw: bytes) -> Shown:
-    return Shown(from_json(raw), measure(raw))
+def _copied(schema: Json) -> View:
+    raw = as_ascii(schema)
+    return View(from_json(raw), measure(raw))
 
 
-def _rebuilt(schema: Json, show: Callable[[str, Json], Shown]) -> Shown:
+def _partial(view: View) -> View:
+    return replace(view, whole=False) if view.whole else view
+
+
+def _rebuilt(schema: Json, show: Callable[[str, Json], View]) -> View:
     """A copy of a schema in which each schema inside it is what `show` makes of it."""
-    own: Json = {}
+    own: Json = {}  # A digit holds the place of each inner schema, so that this can be measured by itself.
     nested: Json = {}
-    views: list[Shown] = []
+    views: list[View] = []
     for key, value in schema.items():
-        if key not in _NESTING or isinstance(value, bool):
+        if key not in NESTING or isinstance(value, bool):
             own[key] = value
         elif key in SCHEMA_MAPS:
             children = [show(key, child) for child in value.values()]
@@ -217,21 +264,30 @@ def _rebuilt(schema: Json, show: Callable[[str, Json], Shown]) -> Shown:
         else:
             views.append(show(key, value))
             own[key], nested[key] = 0, views[-1].schema
-    raw = _as_ascii(own)
-    size, whole, recursive = measure(raw), True, False
+    return _joined(as_ascii(own), nested, views)
+
+
+def _joined(own: bytes, nested: Json, views: list[View]) -> View:
+    size, whole, recursive = measure(own), True, False
     for view in views:
         size += view.size - 1
         whole = whole and view.whole
         recursive = recursive or view.recursive
-    return Shown(from_json(raw) | nested, size, whole, recursive)
+    return View(from_json(own) | nested, size, whole, recursive)
 
 
-def _annotated(target: Shown, reference: Json) -> Shown:
-    notes = {
-        key: value for key, value in reference.items() if key != "$ref" and (key, value) not in target.schema.items()
-    }
-    if not notes or target is _TOO_LARGE or target is _RECURSIVE:
+def _annotated(target: View, reference: Json) -> View:
+    """The view of what a reference names, with the keywords that stand beside the reference."""
+    if target is _TOO_LARGE or target is _RECURSIVE:
         return target
-    replaced = {key: target.schema[key] for key in notes if key in target.schema}
+    shown = target.schema
+    notes = {key: value for key, value in reference.items() if key != "$ref" and shown.get(key) != value}
+    if not notes:
+        return target
+    if target.words and "description" in notes:
+        notes = with_words(notes, target.words)
+    if "type" in notes:
+        notes["type"] = list(notes["type"])
+    replaced = {key: shown[key] for key in notes if key in shown}
     size = target.size + size_of(notes) - (size_of(replaced) if replaced else 0)
-    return Shown(target.schema | notes, size, target.whole, target.recursive)
+    return View(shown | notes, size, target.whole, target.recursive, target.words)

@@ -1,0 +1,137 @@
+"""One schema as a model should see it: without noise, and without what makes a provider refuse the whole request."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from adapter._spec.document import Json
+from adapter._spec.keywords import allow_null, types_of
+from adapter._spec.schemas import Schemas
+from adapter._tools.definitions.wording import with_words, words_for
+
+_NULL = {"type": "null"}
+_ANNOTATIONS = frozenset({"description", "title", "default", "examples", "deprecated"})
+_CHOICES = frozenset({"anyOf", "oneOf", "allOf", "not", "if"})
+
+# llama.cpp compiles every schema to a grammar. It refuses bounds near 2**63 and long repetitions, and never ends on
+# a minimum above the maximum.
+_LARGEST_BOUND, _LARGEST_COUNT = 2**31, 500
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+_COUNTS = (("minLength", "maxLength"), ("minItems", "maxItems"))
+_CONSTRAINTS = frozenset({"pattern", *_BOUNDS, *_COUNTS[0], *_COUNTS[1]})
+_OF_INTEREST = _CONSTRAINTS | {"anyOf", "properties"}
+# It needs both anchors and knows no `\d`. With `.` or `[^x]` it lets a string hold a bare quote. OpenAI refuses
+# lookaround. What is left is letters, classes of them, and choices of words, each with a modest repetition.
+_LETTER = r"(?:[A-Za-z0-9 _:/@#=,-]|\\[.+])"
+_CLASS = r"\[-?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[A-Za-z0-9 _:/@#=,.+])++-?\]"
+_COUNT = r"[1-4]?[0-9]{1,2}"
+_PORTABLE_PATTERN = re.compile(
+    rf"\^(?:(?:{_LETTER}|{_CLASS}|\({_LETTER}++(?:\|{_LETTER}++)*+\))(?:[*+?]|\{{{_COUNT}(?:,(?:{_COUNT})?)?\}})?+)++\$"
+)
+
+
+class Rewritten(NamedTuple):
+    """A schema that shares its inner schemas with the original. Its description ends in `words`."""
+
+    schema: Json
+    words: str = ""
+
+
+def rewritten(schema: Json, schemas: Schemas, *, portable: bool) -> Rewritten | None:
+    """The schema itself tidied, and none inside it; or None if it is fine as it is.
+
+    With `portable`, constraints that some providers cannot take are put in words.
+    """
+    if _OF_INTEREST.isdisjoint(schema):
+        return None
+    tidy = schema
+    if _NULL in schema.get("anyOf", ()):
+        tidy = _without_null_branch(tidy, schemas)
+    if "properties" in tidy:
+        tidy = _tidy_object(tidy)
+    if portable and not _CONSTRAINTS.isdisjoint(tidy) and (keywords := _unportable(tidy)):
+        words = words_for(tidy, keywords)
+        return Rewritten(with_words(without(tidy, *keywords), words), words)
+    return None if tidy is schema else Rewritten(tidy)
+
+
+def without(schema: Json, *keywords: str) -> Json:
+    """A copy of the schema that lacks these keywords."""
+    return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
+
+
+def without_null(schema: Json) -> Json:
+    """The schema without null in its list of types."""
+    kinds = [kind for kind in types_of(schema) if kind != "null"]
+    if not kinds:
+        return schema
+    narrowed = schema | {"type": kinds[0] if len(kinds) == 1 else kinds}
+    if "enum" in schema:
+        narrowed["enum"] = [value for value in schema["enum"] if value is not None] or schema["enum"]
+    return narrowed
+
+
+def without_echo(name: str, schema: Json) -> Json:
+    """A property's schema without a title that only repeats its name, as pydantic gives every field."""
+    if "title" in schema and schema["title"].replace(" ", "").lower() == name.replace("_", "").lower():
+        return without(schema, "title")
+    return schema
+
+
+def _tidy_object(schema: Json) -> Json:
+    properties = schema["properties"]
+    if not properties:
+        # Without this, llama.cpp and Gemini let a model write only `{}`.
+        return schema if "additionalProperties" in schema else schema | {"additionalProperties": True}
+    for child in properties.values():
+        if "title" in child:
+            return schema | {"properties": {name: without_echo(name, each) for name, each in properties.items()}}
+    return schema
+
+
+def _without_null_branch(schema: Json, schemas: Schemas) -> Json:
+    """`"type": ["string", "null"]` says in a third of the tokens what a choice of a string and null does."""
+    own = without(schema, "anyOf")
+    branches = [branch for branch in schema["anyOf"] if branch != _NULL]
+    is_only_a_choice = own.keys() <= _ANNOTATIONS
+    if len(branches) == 1 and is_only_a_choice:
+        target = schemas.resolve(branches[0])
+        if target.keys() <= _ANNOTATIONS:
+            return target | own
+        if nullable := _nullable(branches[0], schemas):
+            return nullable | own
+        if target.keys() - _ANNOTATIONS == {"anyOf"}:
+            own, branches = without(target, "anyOf") | own, [each for each in target["anyOf"] if each != _NULL]
+    for place, branch in enumerate(branches):
+        if nullable := _nullable(branch, schemas):
+            return own | {"anyOf": [*branches[:place], nullable, *branches[place + 1 :]]}
+    return schema
+
+
+def _nullable(branch: Json, schemas: Schemas) -> Json | None:
+    """The branch with null among its types, or None where that would not be enough to allow null."""
+    target = schemas.resolve(branch)
+    if "type" not in target or not _CHOICES.isdisjoint(target):
+        return None
+    nullable = dict(target)
+    allow_null(nullable)
+    if "$ref" in branch and "properties" in target and "enum" not in nullable:
+        return branch | {"type": nullable["type"]}  # It stays a reference, so that the object is built only once.
+    return nullable
+
+
+def _unportable(schema: Json) -> list[str]:
+    keywords = [keyword for keyword in _BOUNDS if keyword in schema and abs(schema[keyword]) > _LARGEST_BOUND]
+    for least, most in _COUNTS:
+        if most in schema and not schema.get(least, 0) <= schema[most] <= _LARGEST_COUNT:
+            keywords.append(most)
+        if schema.get(least, 0) > _LARGEST_COUNT:
+            keywords.append(least)
+    if "pattern" in schema and not _is_portable(schema["pattern"]):
+        keywords.append("pattern")
+    return keywords
+
+
+@lru_cache(maxsize=1024)
+def _is_portable(pattern: str) -> bool:
+    return _PORTABLE_PATTERN.fullmatch(pattern) is not None
