@@ -30,6 +30,11 @@ def current_user() -> str | None:
     return _who.get()
 
 
+def is_logging() -> bool:
+    """Whether anybody listens, so that a record is worth making."""
+    return _logger.isEnabledFor(logging.INFO)
+
+
 def log_call(
     tool: str, decision: str, *, status: int | None = None, seconds: float = 0.0, reason: str | None = None
 ) -> None:
@@ -37,7 +42,7 @@ def log_call(
 
     `reason` says why it failed or was refused, and must hold no secret.
     """
-    if not _logger.isEnabledFor(logging.INFO):
+    if not is_logging():
         return
     who, tool = _who.get(), shortened(str(tool), 100)  # A model can make up any name.
     facts = {"who": who, "tool": tool, "decision": decision, "status": status, "seconds": round(seconds, 4)}

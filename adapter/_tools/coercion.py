@@ -1,22 +1,32 @@
-"""What a model sent, with the slips that can mean only one thing put right."""
+"""What a model sent, coerced to what the tool takes wherever it can mean only one thing."""
 
 import base64
 import binascii
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
+from urllib.parse import unquote, unquote_to_bytes
 
-from pydantic_core import from_json
-
-from adapter._spec.bodies import holds_bytes
+from adapter._spec.content.media_types import holds_bytes
 from adapter._spec.document import Json
 from adapter._spec.keywords import as_type, fits, types_of
 from adapter._spec.model import Body, Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.validation import validator_for
-from adapter._tools.values import property_of, shapes_of, snapshot
+from adapter._tools.values import is_bytes, property_of, shapes_of, snapshot
+from adapter._wire.json_text import read_json
+from adapter._wire.uploads import Upload
 from adapter.errors import ArgumentError
 from adapter.limits import PARSER_DEPTH
+
+_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)?((?:;[^;,]*)*),(.*)", re.DOTALL | re.IGNORECASE)
+_EXACT_IN_A_FLOAT = 2**53
+_HOW_TO_GIVE_A_FILE = (
+    "must be the file's content as base64, not a path or plain text. To give its name and type too, write "
+    "data:image/png;name=photo.png;base64,iVBORw0... or, for text, data:text/csv;name=list.csv,THE TEXT"
+)
 
 
 def read_arguments(tool: str, given: Mapping[str, Any] | str | bytes | None) -> Json:
@@ -25,7 +35,7 @@ def read_arguments(tool: str, given: Mapping[str, Any] | str | bytes | None) -> 
     for _ in range(2):  # Some models encode them twice.
         if isinstance(value, str | bytes):
             try:
-                value = from_json(value, allow_inf_nan=False) if value.strip() else None
+                value = read_json(value) if value.strip() else None
             except (ValueError, TypeError) as error:
                 raise ArgumentError(tool, [f"the arguments are not valid JSON: {error}"]) from error
     if value is not None and not isinstance(value, Mapping):
@@ -36,60 +46,106 @@ def read_arguments(tool: str, given: Mapping[str, Any] | str | bytes | None) -> 
 def coerce_arguments(
     tool: str, given: Json, parameters: Sequence[Parameter], schemas: Schemas, body: Body | None
 ) -> Json:
+    """The arguments under the tool's own names and in its types. Raises `ArgumentError` for an unreadable file."""
     by_name = {parameter.name: parameter for parameter in parameters}
-    wire_names = [parameter.wire_name for parameter in parameters]
-    mended: Json = {}
+    coerced: Json = {}
     for name, value in given.items():
-        if name not in by_name and wire_names.count(name) == 1 and parameters[wire_names.index(name)].name not in given:
-            name = parameters[wire_names.index(name)].name
-        parameter = by_name.get(name)
+        parameter = by_name.get(name) or _by_wire_name(name, parameters, given)
+        if parameter is None and body is not None:
+            parameter = body.extra_field(name)
         if parameter is None:
-            mended[name] = value
+            coerced[name] = value
         elif value is not None or _takes_null(parameter.schema, schemas):
-            value = _mended(snapshot(value) if parameter.binary else value, parameter.schema, schemas, 0)
-            if parameter.binary:
-                value = _decoded(tool, name, value)
-            elif parameter.location == "body" and body and body.encoding == "multipart" and isinstance(value, dict):
-                shapes = shapes_of(parameter.schema, schemas)
-                files = {key for key in value if holds_bytes(property_of(shapes, key), schemas)}
-                value = {key: _decoded(tool, key, part) if key in files else part for key, part in value.items()}
-            mended[name] = value
-    return mended
+            try:
+                coerced[parameter.name] = _argument(value, parameter, schemas, body)
+            except _Unreadable as error:
+                raise ArgumentError(tool, [f"{parameter.name}: {error}"]) from error
+    return coerced
 
 
-def _mended(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
+class _Unreadable(ValueError):
+    """What a model gave cannot be sent as it meant it. The message says why."""
+
+
+def _by_wire_name(name: str, parameters: Sequence[Parameter], given: Json) -> Parameter | None:
+    named = [parameter for parameter in parameters if parameter.wire_name == name]
+    return named[0] if len(named) == 1 and named[0].name not in given else None
+
+
+def _argument(value: Any, parameter: Parameter, schemas: Schemas, body: Body | None) -> Any:
+    if parameter.binary:
+        return _files(_coerced(snapshot(value), parameter.schema, schemas, 0))
+    value = _coerced(value, parameter.schema, schemas, 0)
+    if parameter.accepts_file and isinstance(value, str) and _DATA_URL.match(value):
+        return _files(value)
+    if parameter.location == "body" and body is not None:
+        return _with_files(value, parameter, schemas, body)
+    return value
+
+
+def _with_files(value: Any, parameter: Parameter, schemas: Schemas, body: Body) -> Any:
+    """A whole multipart body, with the parts that are files decoded."""
+    if body.positions and isinstance(value, list):
+        return [_files(item) if body.part_at(index).binary else item for index, item in enumerate(value)]
+    if body.encoding == "multipart" and isinstance(value, dict):
+        shapes = shapes_of(parameter.schema, schemas)
+        files = {key for key in value if holds_bytes(property_of(shapes, key), schemas)}
+        return {key: _files(part) if key in files else part for key, part in value.items()}
+    return value
+
+
+def _coerced(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
     if depth > PARSER_DEPTH // 2:
         return value
     resolved = schemas.resolve(schema)
-    kinds = types_of(resolved)
+    value = _in_type(value, resolved, schemas)
+    if isinstance(value, str) and "enum" in resolved:
+        value = _in_enum(value, resolved["enum"])
+    elif isinstance(value, list) and "items" in resolved and "prefixItems" not in resolved:
+        value = [_coerced(item, resolved["items"], schemas, depth + 1) for item in value]
+    elif isinstance(value, dict) and "properties" in resolved:
+        value = _coerced_object(value, resolved, schemas, depth)
+    branches = resolved.get("anyOf") or resolved.get("oneOf")
+    return _coerced_choice(value, schema, branches, schemas, depth) if branches else value
+
+
+def _in_type(value: Any, schema: Json, schemas: Schemas) -> Any:
+    kinds = types_of(schema)
+    if isinstance(value, float) and abs(value) >= _EXACT_IN_A_FLOAT and kinds and "number" not in kinds:
+        _refuse_if_rounded(value)
     # `true` for text may be "true", "yes" or "True", and 1.50 was not "1.5": only whole numbers become text.
     if not (isinstance(value, bool | float) and "string" in kinds and "integer" not in kinds):
         value = as_type(value, kinds)
-    is_lone_item = isinstance(value, str | int | float) and "," not in str(value) and not fits(value, kinds)
-    if is_lone_item and "array" in kinds and "array" not in types_of(schemas.resolve(resolved["items"])):
-        value = [value]
-    if isinstance(value, str) and value not in resolved.get("enum", [value]):
-        alike = [option for option in resolved["enum"] if str(option).casefold() == value.casefold()]
-        value = alike[0] if len(alike) == 1 else value
-    elif isinstance(value, list) and "items" in resolved and "prefixItems" not in resolved:
-        value = [_mended(item, resolved["items"], schemas, depth + 1) for item in value]
-    elif isinstance(value, dict) and "properties" in resolved:
-        value = _mended_object(value, resolved, schemas, depth)
-    branches = resolved.get("anyOf") or resolved.get("oneOf")
-    return _mended_choice(value, schema, branches, schemas, depth) if branches else value
+    if "array" not in kinds or not isinstance(value, str | int | float | Decimal):
+        return value
+    is_lone_item = not fits(value, kinds) and ("," not in str(value) or _DATA_URL.match(str(value)))
+    return [value] if is_lone_item and "array" not in types_of(schemas.resolve(schema["items"])) else value
 
 
-def _mended_object(value: Json, schema: Json, schemas: Schemas, depth: int) -> Json:
-    mended = {}
+def _refuse_if_rounded(value: float) -> None:
+    """An SDK that hands over parsed arguments may have rounded a long id. A round number is taken as meant."""
+    if len(Decimal(repr(value)).normalize().as_tuple().digits) > 15:
+        raise _Unreadable(f"{value!r} may have lost digits on its way: give it as a string of digits")
+
+
+def _in_enum(value: str, options: list[Any]) -> Any:
+    if value in options:
+        return value
+    alike = [option for option in options if str(option).casefold() == value.casefold()]
+    return alike[0] if len(alike) == 1 else value
+
+
+def _coerced_object(value: Json, schema: Json, schemas: Schemas, depth: int) -> Json:
+    coerced = {}
     for name, member in value.items():
         child = property_of([schema], name)
         # Strict mode makes a model write null for what it leaves out.
         if member is not None or name not in schema["properties"] or _takes_null(child, schemas):
-            mended[name] = _mended(member, child, schemas, depth + 1)
-    return mended
+            coerced[name] = _coerced(member, child, schemas, depth + 1)
+    return coerced
 
 
-def _mended_choice(value: Any, schema: Json, branches: list[Json], schemas: Schemas, depth: int) -> Any:
+def _coerced_choice(value: Any, schema: Json, branches: list[Json], schemas: Schemas, depth: int) -> Any:
     if depth > 24:
         return value
     # An open object accepts the others' properties unseen, so the branch that names them all is the one that is meant.
@@ -98,7 +154,7 @@ def _mended_choice(value: Any, schema: Json, branches: list[Json], schemas: Sche
     if any(_is_valid(value, branch, schemas) for branch in naming or [schema]):
         return value
     for branch in naming or branches:
-        candidate = _mended(value, branch, schemas, depth + 4)
+        candidate = _coerced(value, branch, schemas, depth + 4)
         if candidate != value and _is_valid(candidate, schema, schemas):
             return candidate
     return value
@@ -115,15 +171,28 @@ def _is_valid(value: Any, schema: Json, schemas: Schemas) -> bool:
     return False
 
 
-def _decoded(tool: str, name: str, value: Any) -> Any:
+def _files(value: Any) -> Any:
+    """Base64, or a `data:` URL that may also give a name and a type, as what is sent."""
     if isinstance(value, list):
-        return [_decoded(tool, name, item) for item in value]
-    if not isinstance(value, str):
+        return [_files(item) for item in value]
+    if value is None or is_bytes(value):
         return value
-    encoded = value.partition(";base64,")[2] if value.startswith("data:") else value
+    if not isinstance(value, str):
+        raise _Unreadable(_HOW_TO_GIVE_A_FILE)
+    url = _DATA_URL.fullmatch(value)
+    if url is None:
+        return _from_base64(value)
+    settings = [setting.strip().partition("=") for setting in url[2].split(";")]
+    named = {key.lower(): unquote(text.strip('"')) for key, _, text in settings}
+    content = _from_base64(url[3]) if "base64" in named else unquote_to_bytes(url[3].encode(errors="replace"))
+    # Only the last part of a name counts, so that it cannot steer where the server puts the file.
+    name = re.split(r"[/\\]", named.get("name") or named.get("filename") or "")[-1]
+    media_type = url[1] if url[1] and url[1].isascii() else None
+    return Upload(content, name if name.strip(".") else None, media_type)
+
+
+def _from_base64(text: str) -> bytes:
     try:
-        return base64.b64decode("".join(encoded.split()).replace("-", "+").replace("_", "/"), validate=True)
+        return base64.b64decode("".join(text.split()).replace("-", "+").replace("_", "/"), validate=True)
     except (binascii.Error, ValueError) as error:
-        raise ArgumentError(
-            tool, [f"{name}: must be the file's content as base64, not a path or plain text"]
-        ) from error
+        raise _Unreadable(_HOW_TO_GIVE_A_FILE) from error

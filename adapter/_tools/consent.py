@@ -1,17 +1,15 @@
-"""A call that a model or the planner chose, and the consent that it needs."""
+"""Asking for the consent that a call needs, when a model or the planner chose it."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable
+import time
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from adapter._flow import Flow, callback
+from adapter._tools.call_log import is_logging, log_call
+from adapter._tools.tool import Approve as Approve
 from adapter._tools.tool import ToolCall as ToolCall
 from adapter._tools.values import snapshot
-from adapter.errors import ConsentRequired
-
-Approve: TypeAlias = Callable[[ToolCall], bool | Awaitable[bool]]
+from adapter.errors import AdapterError, APIError, ConsentRequired
 
 
 def run_call(call: ToolCall, approve: Approve | None, *, redact: bool = True) -> Flow[Any]:
@@ -20,7 +18,14 @@ def run_call(call: ToolCall, approve: Approve | None, *, redact: bool = True) ->
     With `redact`, the result is fit for a model: secrets that it quotes are masked.
     """
     call = yield from approved(call, approve)
-    return (yield from call.tool._call_flow(call.arguments, redact=redact))
+    started = time.monotonic()
+    try:
+        response = yield from call.tool._send_flow(call.arguments, redact=redact)
+    except Exception as error:
+        log_outcome(call, started, error.status if isinstance(error, APIError) else None, error)
+        raise
+    log_outcome(call, started, response.status if call.tool.method else None, None)
+    return response.body
 
 
 def approved(call: ToolCall, approve: Approve | None) -> Flow[ToolCall]:
@@ -30,11 +35,27 @@ def approved(call: ToolCall, approve: Approve | None) -> Flow[ToolCall]:
     call = call._real()
     # Whoever else holds the arguments, `approve` included, cannot change what runs.
     call = replace(call, arguments=snapshot(call.arguments))
-    if call.consequential:
-        call.tool._preflight(call.arguments)
-        shown = replace(call, arguments=snapshot(call.arguments))
+    if not call.consequential:
+        return call
+    call.tool._preflight(call.arguments)
+    shown = replace(call, arguments=snapshot(call.arguments))
+    try:
         if approve is None:
             raise ConsentRequired(shown)
         if (yield callback(approve, shown)) is not True:
             raise ConsentRequired(shown, declined=True)
+    except ConsentRequired as refusal:
+        log_call(call.tool.name, "declined" if refusal.declined else "asked")
+        raise
     return call
+
+
+def log_outcome(call: ToolCall, started: float, status: int | None, error: Exception | None) -> None:
+    """Log a call that ran. An error's message may quote an argument, so only its kind is logged."""
+    if not is_logging():
+        return
+    reason = None
+    if error is not None:
+        reason = error.code if isinstance(error, AdapterError) else type(error).__name__
+    decision = "approved" if call.consequential else "allowed"
+    log_call(call.tool.name, decision, status=status, seconds=time.monotonic() - started, reason=reason)

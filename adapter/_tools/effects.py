@@ -10,6 +10,7 @@ from enum import Enum
 from itertools import dropwhile
 from typing import Any
 
+from adapter._spec.api import Operation
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 
@@ -83,8 +84,16 @@ def words_of(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
+def says_it_writes(operation: Operation) -> bool:
+    """Whether an operation's own words say that it changes something, whatever its method."""
+    name = operation.operation_id or ""
+    if operation.method == "POST":  # There, `post` only repeats the method.
+        name = re.sub(r"^(?:post|Post|POST)(?![a-z])[-_]?", "", name)
+    return is_named_as_write(name, operation.path, operation.summary or operation.description)
+
+
 def is_named_as_write(operation_id: str, path: str, summary: str) -> bool:
-    """Whether an operation's own words say that it changes something, although its method says that it reads."""
+    """`says_it_writes`, from the words themselves."""
     step, follows_item = _last_step(path)
     name_words, step_words = _own_words(operation_id, path), words_of(step)
     by_name, by_path, by_summary = _sense_of_name(name_words), _sense_of_name(step_words), _sense_of_summary(summary)

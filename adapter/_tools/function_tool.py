@@ -38,7 +38,7 @@ from adapter._text import well_formed
 from adapter._tools.tool import Tool
 from adapter._tools.tracing import traced
 from adapter._tools.values import shapes_of
-from adapter._wire.bodies import Upload
+from adapter._wire.uploads import Upload, content_to_send
 from adapter.errors import ArgumentError, FunctionError, NeedsEventLoop, PluginImportError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -283,7 +283,7 @@ def _model_of(inputs: Mapping[str, inspect.Parameter], documented: Mapping[str, 
 
 def _content(value: Any) -> Any:
     if isinstance(value, Upload):
-        return value.content
+        return bytes(content_to_send(value))
     return list(map(_content, value)) if isinstance(value, list) else value
 
 

@@ -2,47 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Generator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from adapter._auth.api_client import ApiClient, checked_headers
-from adapter._auth.credentials import Choice, notes_on
-from adapter._flow import Emit, Flow, adrive, aiterate, drive, iterate
+from adapter._auth.credentials import SelectedCredential, notes_on
+from adapter._flow import Emit, Flow
 from adapter._net import redaction
-from adapter._net.addresses import AddressPolicy
 from adapter._net.messages import Deadline, PreparedRequest, RawResponse
-from adapter._net.reading import read_body, read_pieces
+from adapter._net.reading import download, read_body, read_pieces
 from adapter._net.redirects import as_get, towards
+from adapter._net.session import Session
 from adapter._net.urls import public_form
 from adapter._spec.api import Operation
-from adapter._spec.document import Json
+from adapter._spec.document import Json, object_of
 from adapter._spec.model import Body, Parameter, essence
 from adapter._tools import effects
 from adapter._tools.arguments import OMIT, Checker
-from adapter._tools.preview import as_text, without_secrets_in_repr
+from adapter._tools.call_log import current_user
+from adapter._tools.exchange import Exchange, Link
+from adapter._tools.paging.detection import Detector
+from adapter._tools.paging.pager import Pager
+from adapter._tools.paging.styles import Paging, as_paging
+from adapter._tools.paging.walk import Walker
+from adapter._tools.preview import as_text
+from adapter._tools.results.cursors import Held, HeldReplies, checksum
+from adapter._tools.results.view import CURSOR, FIELDS, View
 from adapter._tools.signature import annotation_of
-from adapter._tools.tool import Tool
-from adapter._tools.tracing import traced
-from adapter._wire.replies import Response, as_headers, decode, next_link
+from adapter._tools.tool import Tool, ToolCall
+from adapter._tools.tracing import trace_headers, traced
+from adapter._wire.replies import Response, as_headers, decode
 from adapter._wire.requests import HEADER_VALUE, RequestBuilder
 from adapter._wire.streams import JsonLines, items_for
-from adapter.errors import APIError, ArgumentError, LimitExceeded, NetworkError
+from adapter.errors import APIError, ArgumentError, NetworkError, did_you_mean
 
 if TYPE_CHECKING:
     import httpx
 
+_held_replies: WeakKeyDictionary[Session, HeldReplies] = WeakKeyDictionary()
+
 
 class HttpTool(Tool):
-    """Calling it returns the decoded reply: a JSON value, `str`, `bytes`, or None when there is no content.
+    """A tool that calls one operation of an API.
 
-    It raises `ArgumentError` or `CredentialError` before anything is sent, `APIError` for an error status, and
-    `NetworkError`, `LimitExceeded` or `BlockedAddress` when no usable reply comes.
+    Calling it returns the decoded reply: a JSON value, `str`, `bytes`, or None when there is no content.
+
+    Raises:
+        ArgumentError: The arguments do not fit, and nothing was sent.
+        CredentialError: A credential is missing, and nothing was sent.
+        APIError: The server answered with an error status.
+        NetworkError: No whole reply came.
+        LimitExceeded: The reply was too large or too slow.
+        BlockedAddress: The description or a redirect pointed where it may not.
     """
 
     _headers: tuple[tuple[str, str], ...] = ()
+    _paging: Paging | None = None
+    _slashes: frozenset[str] = frozenset()
+    _DERIVED = (*Tool._DERIVED, "_pager")
 
     def __init__(
         self, operation: Operation, name: str, api_client: ApiClient, plugin_name: str, plugin_description: str
@@ -51,20 +72,90 @@ class HttpTool(Tool):
         self.plugin_name, self.plugin_description = plugin_name, plugin_description
         self.operation_id, self.method, self.path = operation.operation_id, operation.method, operation.path
         self.schemas, self.limits = operation.api.requests, api_client.session.limits
-        self.summary, details = operation.summary, operation.description
-        repeats = details.startswith(self.summary.rstrip("."))
-        self.description = (
-            details if repeats and details else f"{self.summary}\n\n{details}".strip()
-        ) or f"{self.method} {self.path}"
-        self._compiled: dict[str, Any] = {}
+        self.summary, self.description = operation.summary, _description_of(operation)
+        self._compiled: dict[Any, Any] = {}
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The operation's tags."""
+        return self._operation.tags
+
+    @property
+    def deprecated(self) -> bool:
+        """Whether the description marks the operation as deprecated."""
+        return self._operation.deprecated
+
+    @property
+    def output_schema(self) -> Json | None:
+        """The JSON Schema of a successful reply, where one is described. Replies are not checked against it."""
+        schema, replies = self._operation.result_schema, self._operation.api.replies
+        return deepcopy(replies.standalone(replies.resolve(schema))) if schema else None
+
+    def request(self, /, **arguments: Any) -> httpx.Request:
+        """The request that a call would send, with the credentials that need no fetching. Nothing is sent."""
+        from adapter._net.masked_request import MaskedRequest
+
+        request = self._build_request(arguments)
+        return MaskedRequest(self._api_client.without_waiting(self._operation, request, masked=False))
+
+    def preview(self, /, **arguments: Any) -> str:
+        """The request that a call would send, as text for a person, with secrets masked. Nothing is sent."""
+        return as_text(self._api_client.without_waiting(self._operation, self._build_request(arguments), masked=True))
+
+    # What the description says.
 
     @property
     def _declared(self) -> tuple[Parameter, ...]:  # type: ignore[override]
         return self._operation.inputs.parameters
 
     @property
-    def tags(self) -> tuple[str, ...]:
-        return self._operation.tags
+    def _body(self) -> Body | None:
+        return self._operation.inputs.body
+
+    @property
+    def _checker(self) -> Checker:
+        if "checker" not in self._compiled:
+            self._compiled["checker"] = Checker(self._declared, self.schemas, self._body)
+        checker: Checker = self._compiled["checker"]
+        return checker
+
+    @cached_property
+    def _server(self) -> str:
+        server = self._api_client.base_url or self._operation.server
+        if "://" not in server or "{" in server:
+            known = f" in full, only {public_form(server)!r}" if server else ""
+            message = f"The description names no server for {self.name}{known}: give base_url"
+            raise NetworkError(message, maybe_sent=False)
+        return server
+
+    def _returns(self) -> Any:
+        return annotation_of(self._operation.result_schema, self._operation.api.replies, bytes)
+
+    def _http_options(
+        self, timeout: float | None, headers: Mapping[str, str] | None, paging: Any, slashes: Iterable[str] | None
+    ) -> dict[str, Any]:
+        changes: dict[str, Any] = {"_headers": (*self._headers, *checked_headers("with_options", headers))}
+        if timeout is not None:
+            if not timeout > 0:
+                raise ArgumentError("with_options", [f"timeout must be above 0, not {timeout!r}"])
+            changes["limits"] = replace(self.limits, timeout=timeout)
+        if paging is not None:
+            changes["_paging"] = as_paging(paging)
+            Detector(self._operation, self.parameters, changes["_paging"], trusted=False).check_parameter()
+        if slashes is not None:
+            changes["_slashes"] = self._slashes | self._path_arguments(slashes)
+        return changes
+
+    def _path_arguments(self, names: Iterable[str]) -> frozenset[str]:
+        in_path = [parameter for parameter in self._declared if parameter.location == "path"]
+        known = {name: parameter.name for parameter in in_path for name in (parameter.wire_name, parameter.name)}
+        names = [names] if isinstance(names, str) else list(names)
+        faults = [f"{name!r} is no path argument{did_you_mean(name, known)}" for name in names if name not in known]
+        if faults:
+            raise ArgumentError("with_options", faults)
+        return frozenset(known[name] for name in names)
+
+    # Whether a call writes.
 
     @property
     def _may_write(self) -> bool:
@@ -83,112 +174,118 @@ class HttpTool(Tool):
         if self._always_writes:
             return True
         for switch in self._switches:
-            value = self._bound.get(switch.name, arguments.get(switch.name, OMIT))
-            if value is OMIT:  # The server goes by the default, whether or not it is sent.
+            value = self._bound.get(switch.name, arguments.get(switch.name))
+            if value is OMIT or value is None:  # The server goes by the default, whether or not it is sent.
                 value = self.schemas.resolve(switch.schema).get("default", switch.default)
             if effects.switches_to_write(switch, value):
                 return True
         return False
 
-    @cached_property
+    @property
     def _always_writes(self) -> bool:
-        operation = self._operation
-        summary = operation.summary or operation.description
-        return operation.consequential or effects.is_named_as_write(operation.operation_id or "", self.path, summary)
-
-    @cached_property
-    def _switches(self) -> list[Parameter]:
-        return effects.switches_among(self._declared, f"{self.operation_id} {self.path}")
+        if "writes" not in self._compiled:
+            self._compiled["writes"] = self._operation.consequential or effects.says_it_writes(self._operation)
+        return bool(self._compiled["writes"])
 
     @property
-    def output_schema(self) -> Json | None:
-        schema, replies = self._operation.result_schema, self._operation.api.replies
-        return deepcopy(replies.standalone(replies.resolve(schema))) if schema else None
+    def _switches(self) -> list[Parameter]:
+        if "switches" not in self._compiled:
+            self._compiled["switches"] = effects.switches_among(self._declared, f"{self.operation_id} {self.path}")
+        switches: list[Parameter] = self._compiled["switches"]
+        return switches
 
-    def with_options(
-        self, *, timeout: float | None = None, headers: Mapping[str, str] | None = None, validate: bool | None = None
-    ) -> Self:
-        """A copy with another `timeout` or more `headers`. `validate=False` gets past a description that is wrong."""
-        if timeout is not None and not timeout > 0:
-            raise ArgumentError("with_options", [f"timeout must be above 0, not {timeout!r}"])
-        return self._replace(
-            limits=self.limits if timeout is None else replace(self.limits, timeout=timeout),
-            _headers=(*self._headers, *checked_headers("with_options", headers)),
-            _validates=self._validates if validate is None else validate,
-        )
+    # Sending.
 
-    def send(self, /, **arguments: Any) -> Response:
-        """Call, and return the status and headers with the body."""
-        return drive(self._send_flow(arguments))
-
-    async def asend(self, /, **arguments: Any) -> Response:
-        return await adrive(self._send_flow(arguments))
-
-    def pages(self, /, **arguments: Any) -> Generator[Any, None, None]:
-        """The body of each page, for as long as a reply has a `Link` with `rel=next`. Each page has its own timeout."""
-        return iterate(traced(self, self._pages(arguments)))
-
-    def apages(self, /, **arguments: Any) -> AsyncGenerator[Any, None]:
-        return aiterate(traced(self, self._pages(arguments)))
-
-    def stream(self, /, **arguments: Any) -> Generator[Any, None, None]:
-        """The reply as it arrives: `ServerEvent`s, the values of JSON lines, or else pieces of bytes."""
-        return iterate(traced(self, self._stream(arguments)))
-
-    def astream(self, /, **arguments: Any) -> AsyncGenerator[Any, None]:
-        return aiterate(traced(self, self._stream(arguments)))
-
-    def request(self, /, **arguments: Any) -> httpx.Request:
-        """The request that a call would send, with the credentials that need no fetching. Nothing is sent."""
-        request = self._api_client.without_waiting(self._operation, self._build_request(arguments), masked=False)
-        return without_secrets_in_repr(request)
-
-    def preview(self, /, **arguments: Any) -> str:
-        return as_text(self._api_client.without_waiting(self._operation, self._build_request(arguments), masked=True))
-
-    def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
-        return (yield from self._send_flow(arguments, redact=redact)).body
-
-    def _send_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Response]:
-        return traced(self, self._send(arguments, redact))
+    def _build_request(self, arguments: Mapping[str, Any]) -> PreparedRequest:
+        """The request for these arguments, before any credential is added."""
+        values = self.check(arguments)
+        if self._slashes not in self._compiled:
+            self._compiled[self._slashes] = RequestBuilder(self._operation, self._server, self._slashes)
+        request = self._compiled[self._slashes].build(self.name, values)
+        return self._api_client.prepare(self.name, request, list(self._headers))
 
     def _preflight(self, arguments: Mapping[str, Any]) -> None:
         self._api_client.choose(self._operation, self.name, self._build_request(arguments))
 
-    def _exchange_flow(self, request: PreparedRequest, choices: list[Choice], deadline: Deadline) -> Flow[RawResponse]:
+    def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
+        return self._body_flow(arguments, redact=redact)
+
+    def _send_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Response]:
+        exchange = yield from self._fetch(arguments)
+        if redact and exchange.may_quote:
+            return replace(exchange.response, body=exchange.masked(exchange.response.body))
+        return exchange.response
+
+    def _exchange_flow(
+        self, request: PreparedRequest, choices: list[SelectedCredential], deadline: Deadline
+    ) -> Flow[RawResponse]:
         """The server's first reply, whatever its status: no redirect is followed and nothing is tried again."""
         return self._api_client.send(
             request, choices, self._server, deadline, repeatable=False, policy=self._api_client.policy, follow=False
         )
 
-    def _send(self, arguments: Mapping[str, Any], redact: bool = False) -> Flow[Response]:
-        request = self._build_request(arguments)
-        deadline = Deadline.after(self.limits.timeout, self.name)
-        choices = self._api_client.choose(self._operation, self.name, request)
-        incoming = yield from self._open(request, choices, deadline, self._is_repeatable(arguments))
-        return Response(incoming.status, (yield from self._read(incoming, deadline, redact)), incoming.raw_headers)
+    def _fetch(self, arguments: Mapping[str, Any], link: Link | None = None) -> Flow[Exchange]:
+        """One reply, through any wrappers: that to the arguments, or else the page that a link points at."""
+        exchanges: list[Exchange] = []
 
-    def _pages(self, arguments: Mapping[str, Any]) -> Flow[None]:
-        request, policy = self._build_request(arguments), self._api_client.policy
-        home, choices = request.origin, self._api_client.choose(self._operation, self.name, request)
-        visited = {(request.origin, request.target)}
-        for _ in range(self.limits.max_pages):
+        def transmit() -> Flow[Response]:
             deadline = Deadline.after(self.limits.timeout, self.name)
-            repeatable = request.method != self.method or self._is_repeatable(arguments)
-            incoming = yield from self._open(request, choices, deadline, repeatable, policy)
-            yield Emit((yield from self._read(incoming, deadline)))
-            if (link := next_link(incoming.headers.get("link", ""))) is None:
-                return
-            following = towards(incoming.request, link)
-            if following.withheld is None or not following.origin.keeps_secrets_of(home):
-                request, choices = following, []
-            else:  # Credentials are added anew, as a token may have been renewed meanwhile.
-                request = replace(request, origin=following.origin, target=following.target)
-            request, policy = request if request.method == "QUERY" else as_get(request), incoming.policy
-            if (request.origin, request.target) in visited:
-                return
-            visited.add((request.origin, request.target))
-        raise LimitExceeded(f"{self.name} has more pages", "max_pages", self.limits.max_pages)
+            raw = yield from self._open(self._build_request(arguments), arguments, deadline, link)
+            content = yield from read_body(raw, deadline, self.limits.max_response_bytes)
+            response = Response(raw.status, decode(content, raw.headers.get("content-type", "")), raw.raw_headers)
+            secrets = self._secrets(raw.request)
+            may_quote = redaction.may_quote(content, secrets)
+            exchanges.append(Exchange(response, raw.headers, raw.request, raw.policy, secrets, may_quote))
+            return response
+
+        if not self._wrappers:
+            yield from traced(self, transmit())
+            return exchanges[0]
+        request = self._build_request(arguments) if link is None else towards(link.request, link.url)
+        url = None if link is None else redaction.redact(f"{request.origin}{request.target}", self._secrets(request))
+        response = yield from self._wrapped(ToolCall(self, dict(arguments), url=url), lambda: traced(self, transmit()))
+        if exchanges:
+            return exchanges[-1]._replace(response=response, headers=response.headers, may_quote=True)
+        policy = self._api_client.policy if link is None else link.policy
+        return Exchange(response, response.headers, request, policy, self._secrets(request), True)
+
+    def _open(
+        self, request: PreparedRequest, arguments: Mapping[str, Any], deadline: Deadline, link: Link | None = None
+    ) -> Flow[RawResponse]:
+        """The reply with its body unread, if its status means success."""
+        choices = self._api_client.choose(self._operation, self.name, request)
+        repeatable, policy = not self._fixed_consent and not self._writes(arguments), self._api_client.policy
+        if link is not None:
+            request, is_ours = _following(request, link)
+            choices, policy = choices if is_ours else [], link.policy
+            repeatable = repeatable or request.method != self.method
+        if passed_on := trace_headers():
+            request.headers = [*passed_on, *request.headers]
+        raw = yield from self._api_client.send(
+            request, choices, self._server, deadline, repeatable=repeatable, policy=policy
+        )
+        if raw.status >= 400 or (300 < raw.status < 400 and raw.status != 304):
+            content = yield from read_body(raw, deadline, self.limits.max_response_bytes)
+            raise self._api_error(raw, content, choices)
+        return raw
+
+    def _api_error(self, raw: RawResponse, content: bytes, choices: list[SelectedCredential]) -> APIError:
+        secrets = self._secrets(raw.request)
+        body = redaction.redact(decode(content, raw.headers.get("content-type", "")), secrets)
+        headers = as_headers([(name, redaction.redact(value, secrets)) for name, value in raw.raw_headers])
+        called = f"{self.name} ({self.method} {public_form(self._server).rstrip('/')}{self.path})"
+        if raw.status < 400 and "location" in headers:
+            called += f", moved to {public_form(headers['location'])},"
+        error = APIError(called, raw.status, body, headers)
+        if raw.status == 401 and (notes := notes_on(choice.scheme for choice in choices)):
+            error.add_note(f"The description says:{notes}")
+        return error
+
+    def _secrets(self, request: PreparedRequest) -> set[str]:
+        return {*request.secrets, *self._api_client.credential_store.secrets}
+
+    def _stream_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
+        return traced(self, self._stream(arguments))
 
     def _stream(self, arguments: Mapping[str, Any]) -> Flow[None]:
         request = self._build_request(arguments)
@@ -196,80 +293,100 @@ class HttpTool(Tool):
         if streamed and HEADER_VALUE.fullmatch(streamed[0]):
             request.headers += [("Accept", f"{streamed[0]}, */*;q=0.8"), *self._headers]
         deadline = Deadline.after(self.limits.timeout, self.name)
-        choices = self._api_client.choose(self._operation, self.name, request)
-        incoming = yield from self._open(request, choices, deadline, self._is_repeatable(arguments))
-        items = items_for(incoming.headers.get("content-type", ""))
-        yield from read_pieces(incoming, deadline, self.limits.max_response_bytes, "max_response_bytes", items.feed)
+        raw = yield from self._open(request, arguments, deadline)
+        items = items_for(raw.headers.get("content-type", ""))
+        yield from read_pieces(raw, deadline, self.limits.max_response_bytes, "max_response_bytes", items.feed)
         for item in items.finish():
             yield Emit(item)
 
-    def _build_request(self, arguments: Mapping[str, Any]) -> PreparedRequest:
-        """The request for these arguments, before any credential is added."""
-        values = self.check(arguments)
-        builder = self._compiled.get("builder") or self._compiled.setdefault(
-            "builder", RequestBuilder(self._operation, self._server)
-        )
-        return self._api_client.prepare(self.name, builder.build(self.name, values), list(self._headers))
+    def _download_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
+        """Emit the reply's `RawResponse`, for its status and headers, and then its body's pieces, however many."""
+        deadline = Deadline.after(self.limits.timeout, self.name)
+        raw = yield from self._open(self._build_request(arguments), arguments, deadline)
+        try:
+            yield Emit(raw)
+        except BaseException:
+            yield raw.close
+            raise
+        yield from download(raw, deadline)
 
-    def _is_repeatable(self, arguments: Mapping[str, Any]) -> bool:
-        return not self._fixed_consent and not self._writes(arguments)
-
-    def _open(
-        self,
-        request: PreparedRequest,
-        choices: list[Choice],
-        deadline: Deadline,
-        repeatable: bool,
-        policy: AddressPolicy | None = None,
-    ) -> Flow[RawResponse]:
-        """The reply, if its status means success."""
-        incoming = yield from self._api_client.send(
-            request, choices, self._server, deadline, repeatable=repeatable, policy=policy or self._api_client.policy
-        )
-        if incoming.status >= 400 or (300 < incoming.status < 400 and incoming.status != 304):
-            secrets = incoming.request.secrets
-            body = yield from self._read(incoming, deadline, redact=True)
-            headers = as_headers([(name, redaction.redact(value, secrets)) for name, value in incoming.raw_headers])
-            moved = (
-                f", moved to {public_form(headers['location'])},"
-                if incoming.status < 400 and "location" in headers
-                else ""
-            )
-            called = f"{self.name} ({self.method} {public_form(self._server).rstrip('/')}{self.path}){moved}"
-            error = APIError(called, incoming.status, body, headers)
-            if incoming.status == 401 and (notes := notes_on(choice.scheme for choice in choices)):
-                error.add_note(f"The description says:{notes}")
-            raise error
-        return incoming
-
-    def _read(self, incoming: RawResponse, deadline: Deadline, redact: bool = False) -> Flow[Any]:
-        content = yield from read_body(incoming, deadline, self.limits.max_response_bytes)
-        body = decode(content, incoming.headers.get("content-type", ""))
-        secrets = {*incoming.request.secrets, *self._api_client.credential_store.secrets} if redact else ()
-        if redact and redaction.may_quote(content, secrets):
-            return redaction.redact(body, secrets)
-        return body
+    # Paging, and going on where a result left off.
 
     @cached_property
-    def _server(self) -> str:
-        server = self._api_client.base_url or self._operation.server
-        if "://" not in server or "{" in server:
-            known = f" in full, only {public_form(server)!r}" if server else ""
-            raise NetworkError(
-                f"The description names no server for {self.name}{known}: give base_url", maybe_sent=False
-            )
-        return server
+    def _pager(self) -> Pager:
+        trusted = self._fixed_consent is False
+        return Pager(Detector(self._operation, self.parameters, self._paging, trusted=trusted), self.schemas)
 
     @property
-    def _checker(self) -> Checker:
-        checker: Checker = self._compiled.get("checker") or self._compiled.setdefault(
-            "checker", Checker(self._declared, self.schemas, self._body)
-        )
-        return checker
+    def _walker(self) -> Walker:
+        return Walker(self.name, self._pager, self.limits.max_pages, self._build_request, self._fetch)
 
     @property
-    def _body(self) -> Body | None:
-        return self._operation.inputs.body
+    def _is_paged(self) -> bool:
+        return self._pager.detector.described is not None
 
-    def _returns(self) -> Any:
-        return annotation_of(self._operation.result_schema, self._operation.api.replies, bytes)
+    def _pages_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
+        return self._walker.pages(arguments, as_items=False)
+
+    def _item_lists_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[None]:
+        return self._walker.pages(arguments, as_items=True, redact=redact)
+
+    @property
+    def _own_arguments(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+        """Each costs tokens in every request to a model, so only a tool whose reply may be large declares them."""
+        successes = [status for status in object_of(self._operation.node, "responses") if status.startswith("2")]
+        if self.method in ("HEAD", "OPTIONS", "TRACE") or successes == ["204"]:
+            return ()
+        reads = self.method in ("GET", "QUERY") or (self.method == "POST" and "201" not in successes)
+        own: tuple[Parameter, ...] = (FIELDS, CURSOR) if reads or self._default_fields else (CURSOR,)
+        for parameter in self._declared:  # WordPress has a `_fields` of its own.
+            if parameter.name in (FIELDS.name, CURSOR.name):
+                own = tuple(each for each in own if each.name != parameter.name)
+        return own
+
+    def _hold(self, held: Held) -> int:
+        session = self._api_client.session
+        if session not in _held_replies:
+            _held_replies.setdefault(session, HeldReplies(session.limits.max_response_bytes))
+        return _held_replies[session].hold(self._owner, held)
+
+    @property
+    def _owner(self) -> tuple[Any, ...]:
+        """All that decides who may see a reply. One that is held is given only where this is the same."""
+        client = self._api_client
+        user = current_user(), client.credentials, client.home_headers, client.cookies, client.base_url
+        return user, self._operation, self._bound, self._headers, self._wrappers
+
+    def _resumed(self, arguments: Json, view: View) -> ToolCall:
+        cursor = view.cursor
+        assert cursor is not None
+        replies = _held_replies.get(self._api_client.session)
+        held = replies.find(self._owner, cursor.key) if replies else None
+        if cursor.check:
+            arguments = self._from_model(arguments)
+            if cursor.check not in (checksum(arguments), checksum(arguments, view.fields or ())):
+                fault = "_cursor: goes only with the very arguments that next gave. For other ones, leave it out"
+                raise ArgumentError(self.name, [fault])
+        if held is not None:
+            return ToolCall(self, dict(held.position.arguments), _view=view._replace(held=held))
+        was_sent = cursor.start or cursor.links
+        if not cursor.check or (was_sent and self._writes(arguments) and not self._pager.detector.is_listing):
+            fault = "_cursor: that reply is no longer held, and the call is not sent again, as it may change something"
+            raise ArgumentError(self.name, [fault])
+        return ToolCall(self, arguments, _view=view)
+
+
+def _description_of(operation: Operation) -> str:
+    summary, details = operation.summary, operation.description
+    text = details if details and details.startswith(summary.rstrip(".")) else f"{summary}\n\n{details}".strip()
+    text = text or f"{operation.method} {operation.path}"
+    return f"Deprecated. {text}" if operation.deprecated and not text.lower().startswith("deprecated") else text
+
+
+def _following(first: PreparedRequest, link: Link) -> tuple[PreparedRequest, bool]:
+    """The request for a link, and whether it stays where the first request's credentials belong."""
+    request = towards(link.request, link.url)
+    is_ours = request.withheld is not None and request.origin.keeps_secrets_of(first.origin)
+    if is_ours:  # Credentials are added anew, as a token may have been renewed meanwhile.
+        request = replace(first, origin=request.origin, target=request.target)
+    return request if request.method == "QUERY" else as_get(request), is_ours

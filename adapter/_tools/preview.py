@@ -1,16 +1,9 @@
 """A request for people to look at."""
 
-from __future__ import annotations
-
-from functools import cache
-from typing import TYPE_CHECKING, Any, cast
-
+from adapter._net.content import StreamedBody
 from adapter._net.messages import PreparedRequest
 from adapter._net.redaction import MASK, redact
 from adapter._wire.styles import escaped
-
-if TYPE_CHECKING:
-    import httpx
 
 _ALWAYS_THE_SAME = frozenset({"host", "user-agent", "accept-encoding", "content-length"})
 
@@ -20,20 +13,13 @@ def as_text(request: PreparedRequest) -> str:
     headers = [f"{name}: {value}" for name, value in request.wire_headers() if name.lower() not in _ALWAYS_THE_SAME]
     target = request.target.replace(escaped(MASK), MASK) if request.secret_query else request.target
     lines = [f"{request.method} {request.origin}{target}", *redact(headers, request.secrets)]
-    if request.body:
+    body = request.body.outline() if isinstance(request.body, StreamedBody) else request.body
+    if body:
         try:
-            lines += ["", request.body.decode()]
+            lines += ["", body.decode()]
         except UnicodeDecodeError:
-            lines += ["", _outline(request.body)]
+            lines += ["", _outline(body)]
     return "\n".join(lines)
-
-
-def without_secrets_in_repr(request: PreparedRequest) -> httpx.Request:
-    built: Any = request.to_httpx()
-    built.__class__ = _discreet(built.__class__)
-    built.headers.__class__ = _discreet(built.headers.__class__)
-    built.secrets = built.headers.secrets = request.secrets
-    return cast("httpx.Request", built)
 
 
 def _outline(body: bytes) -> str:
@@ -46,10 +32,3 @@ def _outline(body: bytes) -> str:
             if pieces[-1:] != ["<binary data>"]:
                 pieces.append("<binary data>")
     return "\n".join([*pieces, f"<{len(body):,} bytes in all>"])
-
-
-@cache
-def _discreet(base: Any) -> Any:
-    return type(
-        base.__name__, (base,), {"__repr__": lambda self: redact(base.__repr__(self), getattr(self, "secrets", ()))}
-    )

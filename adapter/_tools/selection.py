@@ -1,7 +1,7 @@
 """Choosing tools by glob, by compiled regular expression or by predicate."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
@@ -34,6 +34,32 @@ def as_predicate(selector: Selector) -> Callable[[Tool], bool]:
     globs = as_list(selector)
     of_paths = [glob for glob in globs if not isinstance(glob, str) or glob.startswith("/")]
     return lambda tool: matches((tool.name, tool.operation_id), globs) or matches([tool.path], of_paths)
+
+
+def conditions(
+    included: Iterable[Selector | None],
+    exclude: Selector | None,
+    tag: Globs | None,
+    method: Globs | None,
+    path: Globs | None,
+    deprecated: bool | None,
+) -> Iterator[Callable[[Tool], bool]]:
+    """A test for each of `Toolset.filter`'s conditions that was given."""
+    yield from (as_predicate(selector) for selector in included if selector is not None)
+    if exclude is not None:
+        is_excluded = as_predicate(exclude)
+        yield lambda tool: not is_excluded(tool)
+    if tag is not None:
+        tags = as_list(tag)
+        yield lambda tool: matches(tool.tags, tags)
+    if method is not None:
+        methods = [glob.upper() if isinstance(glob, str) else glob for glob in as_list(method)]
+        yield lambda tool: matches([tool.method], methods)
+    if path is not None:
+        paths = as_list(path)
+        yield lambda tool: matches([tool.path], paths)
+    if deprecated is not None:
+        yield lambda tool: tool.deprecated == deprecated
 
 
 def labels_of(tools: Iterable[Tool]) -> set[str]:

@@ -10,6 +10,7 @@ from typing import IO, Any, Literal
 from adapter._spec.document import Json
 from adapter._spec.keywords import is_binary, types_of
 from adapter._spec.model import Parameter
+from adapter._spec.names import unique
 from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT
 
@@ -24,7 +25,9 @@ _ANNOTATIONS: dict[str, Any] = {
 _LONGEST_LITERAL = 50
 
 
-def signature_of(parameters: Sequence[Parameter], schemas: Schemas, returns: Any) -> inspect.Signature:
+def signature_of(
+    parameters: Sequence[Parameter], schemas: Schemas, returns: Any, extra_fields: Json | None
+) -> inspect.Signature:
     arguments = [
         inspect.Parameter(
             parameter.name,
@@ -34,6 +37,10 @@ def signature_of(parameters: Sequence[Parameter], schemas: Schemas, returns: Any
         )
         for parameter in sorted(parameters, key=lambda parameter: not parameter.required)
     ]
+    if extra_fields is not None:
+        name = unique("fields", [parameter.name for parameter in parameters])
+        annotation = annotation_of(extra_fields, schemas)
+        arguments.append(inspect.Parameter(name, inspect.Parameter.VAR_KEYWORD, annotation=annotation))
     return inspect.Signature(arguments, return_annotation=returns)
 
 
@@ -60,15 +67,20 @@ def annotation_of(schema: Json, schemas: Schemas, binary: Any = str, depth: int 
         return binary
     if not depth:
         return Any
-    options = (
-        [
-            list[annotation_of(schema["items"], schemas, binary, depth - 1)] if kind == "array" else _ANNOTATIONS[kind]  # type: ignore[misc]
-            for kind in types_of(schema)
-        ]
-        or [annotation_of(branch, schemas, binary, depth - 1) for branch in schema.get("anyOf", ())[:_LONGEST_LITERAL]]
-    )
+    options = [_annotation_of_type(kind, schema, schemas, binary, depth) for kind in types_of(schema)]
+    if not options:
+        branches = schema.get("anyOf", ())[:_LONGEST_LITERAL]
+        options = [annotation_of(branch, schemas, binary, depth - 1) for branch in branches]
     return Any if not options or Any in options else reduce(operator.or_, options)
 
 
+def _annotation_of_type(kind: str, schema: Json, schemas: Schemas, binary: Any, depth: int) -> Any:
+    if kind != "array":
+        return _ANNOTATIONS[kind]
+    return list[annotation_of(schema["items"], schemas, binary, depth - 1)]  # type: ignore[misc]
+
+
 def _default(parameter: Parameter) -> Any:
-    return inspect.Parameter.empty if parameter.required else OMIT if parameter.default is None else parameter.default
+    if parameter.required:
+        return inspect.Parameter.empty
+    return OMIT if parameter.default is None else parameter.default

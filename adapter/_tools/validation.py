@@ -1,6 +1,6 @@
 """Checking a value against a schema, in words that let a person or a model correct it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from adapter._spec.document import Json
 from adapter._spec.schemas import DEFINITIONS, ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, Schemas
 from adapter._text import shortened
+from adapter._wire.json_text import write_json
 from adapter.errors import LimitExceeded, did_you_mean
 from adapter.limits import PARSER_DEPTH
 
@@ -37,6 +38,11 @@ def faults_in(name: str, value: Any, validator: Any, *, quote: bool = True) -> l
     """Each way in which the value breaks the schema, with its place and, if it may be quoted, the value there."""
     errors = islice(validator.iter_errors(value), _MOST_FAULTS)
     return [fault for error in errors for fault in _explain(name, error, quote)]
+
+
+def place_of(name: str, path: Iterable[str | int]) -> str:
+    """A place within an argument, as in `filter.states[0]`."""
+    return name + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
 
 
 def _compile(schema: Json, keywords: Any) -> Any:
@@ -108,31 +114,50 @@ def _without_patterns(schema: Json) -> Json:
 
 
 def _explain(name: str, error: Any, quote: bool) -> Iterator[str]:
-    place = name + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)
+    place = place_of(name, error.instance_path)
     kind, given = error.kind.name, _brief(error.instance) if quote else "it"
     if kind in ("anyOf", "oneOf") and (branches := getattr(error.kind, "context", None)) and all(branches):
-        # The branch that has the value's type, and the fewest faults, is the one that the caller meant.
-        depth = len(error.instance_path)
-        meant = [b for b in branches if not any(e.kind.name == "type" and len(e.instance_path) == depth for e in b)]
-        fewest = [branch for branch in meant if len(branch) == min(map(len, meant))]
-        if len(fewest) == 1:
-            yield from (fault for inner in fewest[0][:_MOST_FAULTS] for fault in _explain(name, inner, quote))
-            return
-        options = dict.fromkeys(
-            next(_explain("", branch[0], quote)).lstrip(":. ") for branch in (fewest or branches)[:4]
-        )
-        yield f"{place}: fits none of the allowed shapes ({'; or '.join(options)})"
+        yield from _explain_choice(name, error, branches, quote)
     elif kind == "not" and "not" in error.kind.schema:
         yield f"{place}: {given} fits none of the allowed shapes"
     elif kind == "enum":
-        options = error.kind.options
-        hint = did_you_mean(error.instance, map(str, options)) if quote and isinstance(error.instance, str) else ""
-        more = f" and {len(options) - 20} more" if len(options) > 20 else ""
-        yield f"{place}: {given} is not one of {', '.join(map(_brief, options[:20]))}{more}{hint}"
+        yield f"{place}: {given} is not one of {_options_of(error, quote)}"
     else:
         yield f"{place}: {error.message.replace(_VALUE, given)[:400]}"
 
 
+def _explain_choice(name: str, error: Any, branches: list[list[Any]], quote: bool) -> Iterator[str]:
+    """The branch that has the value's type, and the fewest faults, is the one that the caller meant."""
+    depth = len(error.instance_path)
+    meant = [branch for branch in branches if not any(_is_wrong_type(inner, depth) for inner in branch)]
+    meant = [branch for branch in meant if not any(_is_other_kind(inner, depth) for inner in branch)] or meant
+    least = min(map(len, meant), default=0)
+    fewest = [branch for branch in meant if len(branch) == least]
+    if len(fewest) == 1:
+        for inner in fewest[0][:_MOST_FAULTS]:
+            yield from _explain(name, inner, quote)
+        return
+    firsts = [next(_explain("", branch[0], quote)).lstrip(":. ") for branch in (fewest or branches)[:4]]
+    options = "; or ".join(dict.fromkeys(firsts))
+    yield f"{place_of(name, error.instance_path)}: fits none of the allowed shapes ({options})"
+
+
+def _is_wrong_type(error: Any, depth: int) -> bool:
+    return error.kind.name == "type" and len(error.instance_path) == depth
+
+
+def _is_other_kind(error: Any, depth: int) -> bool:
+    """Whether a branch fails on its discriminator, or rules the value out."""
+    steps_below = len(error.instance_path) - depth
+    return (error.kind.name in ("enum", "const") and steps_below == 1) or (error.kind.name == "not" and not steps_below)
+
+
+def _options_of(error: Any, quote: bool) -> str:
+    options = error.kind.options
+    hint = did_you_mean(error.instance, map(str, options)) if quote and isinstance(error.instance, str) else ""
+    more = f" and {len(options) - 20} more" if len(options) > 20 else ""
+    return f"{', '.join(map(_brief, options[:20]))}{more}{hint}"
+
+
 def _brief(value: Any) -> str:
-    text = to_json(value).decode()
-    return shortened(text, 60)
+    return shortened(write_json(value), 60)

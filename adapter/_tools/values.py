@@ -13,13 +13,16 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from adapter._net.content import StreamedBody, content_of
 from adapter._spec.document import Json
 from adapter._spec.keywords import is_binary, types_of
 from adapter._spec.schemas import Schemas
 from adapter._text import well_formed
-from adapter._wire.bodies import Upload
 from adapter._wire.requests import HEADER_VALUE
+from adapter._wire.uploads import Upload, content_to_send
 from adapter.limits import PARSER_DEPTH
+
+_MOST_DIGITS = 1000
 
 
 class Unfit(ValueError):
@@ -37,24 +40,30 @@ def as_json(value: Any, schema: Json, schemas: Schemas, depth: int = 0) -> Any:
         return value
     if depth > PARSER_DEPTH // 2:
         raise Unfit(f"is nested more than {PARSER_DEPTH // 2} deep, or contains itself")
-    shapes = shapes_of(schema, schemas)
     if isinstance(value, Enum):
         return as_json(value.value, schema, schemas, depth + 1)
+    return _converted(value, schema, schemas, depth + 1)
+
+
+def _converted(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
+    shapes = shapes_of(schema, schemas)
     if isinstance(value, float | Decimal):
         return _number(value, {kind for shape in shapes for kind in types_of(shape)})
     if is_bytes(value):
-        if schema and not any(is_binary(shape) or is_base64(shape) for shape in shapes):
-            raise Unfit("is binary data, which the API does not take here")
-        return base64.b64encode(as_upload(value).content).decode()
+        return _as_base64(value, shapes if schema else [])
     if (members := _members(value)) is not None:
-        return {_key(k, schemas): as_json(v, property_of(shapes, k), schemas, depth + 1) for k, v in members.items()}
+        return {_key(k, schemas): as_json(v, property_of(shapes, k), schemas, depth) for k, v in members.items()}
     if isinstance(value, list | tuple | set | frozenset | range):
-        items: Json = next((shape["items"] for shape in shapes if "items" in shape), {})
         ordered = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-        return [as_json(item, items, schemas, depth + 1) for item in ordered]
-    if isinstance(value, datetime) and any(shape.get("format") == "date" for shape in shapes):
-        value = value.date()
-    return as_json(_plain(value), schema, schemas, depth + 1)
+        items = items_of(shapes)
+        return [as_json(item, items, schemas, depth) for item in ordered]
+    return as_json(_plain(value, shapes), schema, schemas, depth)
+
+
+def _as_base64(value: Any, shapes: list[Json]) -> str:
+    if shapes and not any(is_binary(shape) or is_base64(shape) for shape in shapes):
+        raise Unfit("is binary data, which the API does not take here")
+    return base64.b64encode(bytes(content_to_send(as_upload(value)))).decode()
 
 
 def snapshot(value: Any) -> Any:
@@ -63,7 +72,8 @@ def snapshot(value: Any) -> Any:
         return {key: snapshot(member) for key, member in value.items()}
     if isinstance(value, list):
         return [snapshot(item) for item in value]
-    return as_upload(value) if callable(getattr(value, "read", None)) else deepcopy(value)
+    is_open_file = callable(getattr(value.content if isinstance(value, Upload) else value, "read", None))
+    return as_upload(value) if is_open_file else deepcopy(value)
 
 
 def shapes_of(schema: Json, schemas: Schemas) -> list[Json]:
@@ -84,34 +94,40 @@ def property_of(shapes: list[Json], name: Any) -> Json:
     return next((others for shape in shapes if isinstance(others := shape.get("additionalProperties"), dict)), {})
 
 
+def items_of(shapes: list[Json]) -> Json:
+    return next((shape["items"] for shape in shapes if "items" in shape), {})
+
+
 def is_bytes(value: Any) -> bool:
     return isinstance(value, bytes | bytearray | memoryview | Upload) or callable(getattr(value, "read", None))
 
 
+def holds_files(value: Any) -> bool:
+    """Whether a value has a file anywhere in it, and so no JSON form."""
+    if isinstance(value, Mapping):
+        return any(map(holds_files, value.values()))
+    return is_bytes(value) or (isinstance(value, list) and any(map(holds_files, value)))
+
+
 def as_upload(value: Any) -> Upload:
-    """Bytes, an open file or an `Upload`. A string is never opened as a path."""
+    """Bytes, an open file or an `Upload`, with its content ready to send. A string is never opened as a path."""
     if isinstance(value, Upload):
-        if not isinstance(value.content, bytes) or not HEADER_VALUE.fullmatch(value.media_type or ""):
-            raise Unfit("is an Upload whose content is not bytes, or whose media type is not printable ASCII")
-        return value
+        if not HEADER_VALUE.fullmatch(value.media_type or ""):
+            raise Unfit("is an Upload whose media type is not printable ASCII")
+        if isinstance(value.content, bytes | StreamedBody):
+            return value
+        if isinstance(value.content, Upload) or not is_bytes(value.content):
+            raise Unfit("is an Upload whose content is not bytes or an open file")
+        inner = as_upload(value.content)
+        return value._replace(content=inner.content, filename=value.filename or inner.filename)
     if not is_bytes(value):
         raise Unfit(f"must be bytes, a file opened with 'rb' or an Upload, not a {type(value).__name__}")
     try:
-        content = _read(value) if hasattr(value, "read") else value
+        content = content_of(value) if hasattr(value, "read") else bytes(value)
     except (OSError, ValueError) as error:
         raise Unfit(f"cannot be read: {error}") from error
     name = getattr(value, "name", None)
-    filename = os.path.basename(name) if isinstance(name, str) else None
-    return Upload(content.encode() if isinstance(content, str) else bytes(content), filename)
-
-
-def _read(file: Any) -> Any:
-    """The file is left where it was, so that a call after a check or a preview does not send an empty one."""
-    start = file.tell() if getattr(file, "seekable", bool)() else None
-    content = file.read()
-    if start is not None:
-        file.seek(start)
-    return content
+    return Upload(content, os.path.basename(name) if isinstance(name, str) else None)
 
 
 def is_base64(schema: Json) -> bool:
@@ -121,13 +137,16 @@ def is_base64(schema: Json) -> bool:
 def _number(value: float | Decimal, kinds: set[str]) -> Any:
     if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
         raise Unfit(f"is {value}, which JSON cannot hold")
-    if isinstance(value, Decimal):
-        if "string" in kinds:
-            return format(value, "f")
-        if value != int(value) and Decimal(repr(float(value))) != value:
-            raise Unfit("has more digits than a JSON number keeps here: round it")
-    whole = value == int(value) and (isinstance(value, Decimal) or ("integer" in kinds and "number" not in kinds))
-    return int(value) if whole else float(value)
+    is_decimal = isinstance(value, Decimal)
+    exact = value if isinstance(value, Decimal) else Decimal(repr(float(value)))
+    if abs(exact.adjusted()) > _MOST_DIGITS:
+        raise Unfit("is too large or too small a number")
+    if is_decimal and "string" in kinds:
+        return format(exact, "f")
+    wants_integer = "integer" in kinds and "number" not in kinds
+    if exact == exact.to_integral_value() and (is_decimal or wants_integer):
+        return int(exact)
+    return float(value) if Decimal(repr(float(value))) == exact else exact
 
 
 def _members(value: Any) -> Mapping[Any, Any] | None:
@@ -164,7 +183,9 @@ def _key(key: Any, schemas: Schemas) -> str:
     return str(plain)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, shapes: list[Json]) -> Any:
+    if isinstance(value, datetime) and any(shape.get("format") == "date" for shape in shapes):
+        value = value.date()
     if hasattr(value, "get_secret_value"):
         return value.get_secret_value()
     if hasattr(value, "tolist"):

@@ -126,7 +126,7 @@ def test_the_call_that_was_approved_is_the_call_that_runs():
 )
 def test_a_long_result_is_cut_to_valid_json_that_says_so(value):
     told = offline(describe(), lambda request: httpx.Response(200, json=value)).tools.dispatch("act", {})
-    assert 8000 < len(told) <= 16_000 and "left out" in json.dumps(json.loads(told)["result"])
+    assert 8000 < len(told) <= 16_000 and "left out" in json.loads(told)["note"]
     if "next" in value:
         assert json.loads(told)["result"]["next"] == "page2"
 
@@ -248,4 +248,5 @@ def test_a_fault_deep_in_a_recursive_choice_is_found_at_once():
 
 def test_a_model_is_told_when_more_pages_follow():
     plugin = offline(describe(), lambda request: httpx.Response(200, json=[1], headers={"Link": "<?p=2>; rel=next"}))
-    assert json.loads(plugin.tools.dispatch("act", {})) == {"result": [1], "note": "This is one page: more follow."}
+    told = json.loads(plugin.tools.dispatch("act", {}))
+    assert told["result"] == [1] and "more follow" in told["note"] and told["next"]["tool"] == "act"

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from adapter.errors import AdapterError
+
 
 class File(NamedTuple):
     """An image or a small document that a reply consists of."""
@@ -26,5 +28,7 @@ class Result:
     status: int | None = None
     next: dict[str, Any] | None = None
     """The call that gives what follows, as `text` states it."""
-    error: Exception | None = None
+    error: AdapterError | None = None
     """Why it failed."""
+    maybe_sent: bool = False
+    """It failed, but may have taken effect."""

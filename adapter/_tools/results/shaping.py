@@ -1,128 +1,284 @@
-"""A result or an error as text for a model, cut to size."""
+"""The part of a reply that a model is shown at one time."""
 
-import json
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from pydantic_core import PydanticSerializationError, from_json, to_json
+from pydantic_core import to_jsonable_python
 
-from adapter._flow import Flow
 from adapter._text import well_formed
-from adapter._tools.consent import ToolCall
-from adapter._tools.http_tool import HttpTool
-from adapter._wire.replies import next_link
-from adapter.errors import AdapterError, APIError, ArgumentError, ConsentRequired, LimitExceeded, NetworkError
+from adapter._tools.results.errors import error_result
+from adapter._tools.results.fields import Fields, unknown_fields_note
+from adapter._tools.results.sizes import as_json_text, cut, size_within, start_of
+from adapter._tools.results.slimming import Slimmer
 
-_SMALLEST_WORTH_SHOWING = 40
-_ROOM_FOR_NOTE = 45
+Path: TypeAlias = tuple[str | int, ...]
+
+_SLIMMEST_ITEM = 150
+"""Below this many characters an item tells too little, and fewer items are shown instead."""
+_DEEPEST = 30
+NO_CONTENT = '{"ok":true}'
 
 
-class Result(NamedTuple):
+class Excerpt(NamedTuple):
+    """What is shown, with what there is to say about it."""
+
     value: Any
-    text: str
-    status: int | None = None
+    notes: tuple[str, ...] = ()
+    end: int | None = None
+    """Where the rest begins, in the list, text or object that did not fit. None where nothing follows."""
+    is_thinned: bool = False
+    """Members were dropped or cut, which naming them would bring back."""
+    of_items: bool = False
+    """`end` counts the items of the reply's own list, whichever fields are chosen."""
 
 
-def result_for_model(call: ToolCall) -> Flow[Result]:
-    """Run a call that has its consent. A model sees no headers, so it is told when a reply is one page of several."""
-    limit = call.tool.limits.max_result_chars
-    if not isinstance(call.tool, HttpTool):
-        value = yield from call.tool._call_flow(call.arguments, redact=True)
-        return Result(value, result_text(value, limit))
-    response = yield from call.tool._send_flow(call.arguments, redact=True)
-    links = (value.decode("latin-1") for name, value in response.raw_headers if name.lower() == b"link")
-    is_partial = isinstance(response.body, list | dict) and next_link(", ".join(links)) is not None
-    shown = {"result": response.body, "note": "This is one page: more follow."} if is_partial else response.body
-    return Result(response.body, result_text(shown, limit), response.status)
+class Selection(NamedTuple):
+    """A reply, and the members of it that were asked for."""
+
+    value: Any
+    items_at: Path | None
+    """The place of its list."""
+    of_items: Fields | None = None
+    """The members to keep of each item. They are picked out only of the items that are shown."""
+    is_chosen: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def select(value: Any, items_at: Path | None, fields: Fields | None) -> Selection:
+    """What `fields` means for this reply. Where it names nothing that is there, all is shown, with a note."""
+    if fields is None or not isinstance(value, dict | list):
+        return Selection(value, items_at)
+    items = None if items_at is None else member_of(value, items_at)
+    is_about_items = _is_about_items(fields, value, items)
+    holder = items if is_about_items else value
+    missing = fields.missing_from(holder) if holder else []
+    notes = (unknown_fields_note(missing, holder),) if missing else ()
+    if len(missing) == len(fields.paths):
+        return Selection(value, items_at, notes=notes)
+    if is_about_items:
+        return Selection(value, items_at, fields, True, notes)
+    return Selection(fields.of(value), None, None, True, notes)
+
+
+def whole(selection: Selection, room: int) -> Excerpt | None:
+    """All of a selection, if it takes at most `room` characters."""
+    if selection.of_items is not None and len(member_of(selection.value, selection.items_at or ())) > room // 2:
+        return None
+    value = _picked(selection)
+    return Excerpt(value, selection.notes) if size_within(value, room) <= room else None
+
+
+def excerpt(selection: Selection, room: int, start: int = 0) -> Excerpt:
+    """As much of a selection, from `start` on, as takes `room` characters."""
+    value, path, fields, is_chosen, notes = selection
+    if path is not None and len(member_of(value, path)) > 1 and _is_the_bulk(value, path, room):
+        part = _of_list(value, path, room, start, fields, chosen=is_chosen)._replace(of_items=True)
+    else:
+        part = _of_any(_picked(selection), room, start, chosen=is_chosen)
+    return part._replace(notes=notes + part.notes)
+
+
+def _picked(selection: Selection) -> Any:
+    value, path, fields = selection[:3]
+    if fields is None or path is None:
+        return value
+    return replaced(value, path, fields.of(member_of(value, path)))
 
 
 def result_text(value: Any, limit: int) -> str:
     """Text as it is, and anything else as JSON. What is cut is valid JSON that says what was left out."""
     if value is None:
-        return '{"ok":true}'
+        return NO_CONTENT
     if isinstance(value, bytes):
         value = {"ok": True, "binary": f"{len(value):,} bytes, not shown"}
-    text = well_formed(value) if isinstance(value, str) else _json(value)
+    value = as_plain(value)
+    text = value if isinstance(value, str) else as_json_text(value)
     if len(text) <= limit:
         return text
-    note = f"Cut to fit: most of its {len(text):,} characters are left out. Ask for less to see more."
-    if limit < 4 * len(note):
-        note = "Cut to fit: the rest is left out."
-    plain = value if isinstance(value, str | list | dict) else from_json(text)
-    return _json({"result": _cut(plain, limit - len(note) - 25), "note": note})
+    note = "Cut to fit: the rest is left out."
+    return as_json_text({"result": cut(value, limit - len(note) - 25), "note": note})
 
 
-def error_text(error: AdapterError, limit: int) -> str:
-    """What went wrong and what can be done about it, as JSON."""
-    told: dict[str, Any] = {"error": str(error)}
-    if isinstance(error, APIError):
-        body = f"{len(error.body):,} bytes, not shown" if isinstance(error.body, bytes) else error.body
-        told = {"error": f"The API answered {error.status}.", "status": error.status, "body": body}
-    elif isinstance(error, ConsentRequired):
-        told = {
-            "error": f"The user declined this call of {error.call.tool.name}, so it did not run. Do not try it again."
-        }
-    elif isinstance(error, ArgumentError):
-        told["hint"] = "Nothing was sent. Correct this and call again."
-    elif isinstance(error, LimitExceeded) or (isinstance(error, NetworkError) and error.maybe_sent):
-        told["hint"] = "The call may have taken effect. Check before repeating a change."
-    return _json(_cut(told, limit))
-
-
-def _json(value: Any) -> str:
-    try:
-        return to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
-    except (ValueError, PydanticSerializationError):  # Half a surrogate pair, or nesting past the fast writer's limit.
-        return json.dumps(value, separators=(",", ":"), default=str)
-
-
-def _cut(value: Any, room: int, size: int | None = None) -> Any:
-    """`value` in at most `room` characters of JSON."""
-    if (len(_json(value)) if size is None else size) <= room:
-        return value
-    if room < _ROOM_FOR_NOTE + 10 or not isinstance(value, str | list | dict):
-        return "…"
+def as_plain(value: Any) -> Any:
+    """Whatever a function returned, as a JSON value."""
     if isinstance(value, str):
-        kept = value[: room - _ROOM_FOR_NOTE]
-        while (excess := len(_json(kept)) - (room - _ROOM_FOR_NOTE)) > 0:
-            kept = kept[: -max(excess // 6, 1)]
-        return f"{kept}… {len(value) - len(kept):,} more characters left out"
-    return (
-        _cut_list(value, room - _ROOM_FOR_NOTE)
-        if isinstance(value, list)
-        else _cut_object(value, room - _ROOM_FOR_NOTE)
-    )
+        return well_formed(value)
+    try:
+        return to_jsonable_python(value, inf_nan_mode="null", bytes_mode="base64", fallback=str)
+    except ValueError:  # Half a surrogate pair, or nesting past the fast writer's limit.
+        return value if isinstance(value, dict | list) else well_formed(str(value))
 
 
-def _cut_list(items: list[Any], room: int) -> list[Any]:
-    """Whole items from the start. Items too large for a few to fit are cut themselves."""
-    kept = []
-    for position, item in enumerate(items):
-        size = len(_json(item))
-        if size >= room:
-            if position >= 3:
-                break
-            item = _cut(item, room // min(len(items) - position, 3 - position) - 1, size)
-            size = len(_json(item))
-        if size >= room:
+def replaced(value: Any, path: Path, new: Any) -> Any:
+    """A value with something else at one place. All else is shared."""
+    if not path:
+        return new
+    copy = value.copy()
+    copy[path[0]] = replaced(value[path[0]], path[1:], new)
+    return copy
+
+
+def member_of(value: Any, path: Path) -> Any:
+    for step in path:
+        value = value[step]
+    return value
+
+
+def _is_about_items(fields: Fields, value: Any, items: Any) -> bool:
+    """Whether the paths start at each item, as they should, or at the reply itself, as in `items.id`."""
+    if not isinstance(items, list):
+        return False
+    if items is value:
+        return True
+    missing_outside = len(fields.missing_from(value))
+    if not items:
+        return missing_outside > 0
+    return len(fields.missing_from(items)) <= missing_outside
+
+
+def _is_the_bulk(value: Any, path: Path, room: int) -> bool:
+    """False where a small list stands beside something large."""
+    half = room // 2
+    return size_within(replaced(value, path, []), half) <= half or size_within(member_of(value, path), half) > half
+
+
+def _of_any(value: Any, room: int, start: int, *, chosen: bool) -> Excerpt:
+    if not start and size_within(value, room) <= room:
+        return Excerpt(value)
+    path = _bulk_of(value, room)
+    bulk = member_of(value, path)
+    if isinstance(bulk, list):
+        return _of_list(value, path, room, start, None, chosen=chosen)
+    room -= len(as_json_text(replaced(value, path, 0)))
+    if isinstance(bulk, str):
+        return _of_text(value, path, room, start)
+    if isinstance(bulk, dict):
+        return _of_members(value, path, room, start)
+    return Excerpt(cut(value, room), ("Cut to fit.",))
+
+
+def _bulk_of(value: Any, room: int) -> Path:
+    """The place of the one list, text or object that makes a value too large."""
+    path: list[str | int] = []
+    spare = room // 2
+    while len(path) < _DEEPEST and (isinstance(value, dict) or (isinstance(value, list) and len(value) == 1)):
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        large = []
+        for key, member in members:
+            size = size_within(member, room // 2)
+            spare -= len(as_json_text(key)) + 4
+            if size > room // 2:
+                large.append(key)
+            else:
+                spare -= size
+            if spare < 0 or len(large) > 1:
+                return tuple(path)
+        if not large:
             break
-        kept.append(item)
-        room -= size + 1
-    return kept if len(kept) == len(items) else [*kept, f"… {len(items) - len(kept):,} more items left out"]
+        path.append(large[0])
+        value = value[large[0]]
+    return tuple(path)
 
 
-def _cut_object(members: dict[Any, Any], room: int) -> dict[Any, Any]:
-    """Small members whole, so that a total or a next-page token survives. The large ones share what is left."""
-    sizes, needed = {}, 0
-    for key, member in islice(members.items(), room // 5):
-        size, key_size = len(_json(member)), len(_json(str(key))) + 2
-        needed += key_size + min(size, _SMALLEST_WORTH_SHOWING * 2)
-        if needed > room:
+def _of_text(value: Any, path: Path, room: int, start: int) -> Excerpt:
+    text = member_of(value, path)
+    shown = start_of(text[start : start + room], room) or text[start : start + 1]
+    if start + len(shown) < len(text) and (line_end := shown.rfind("\n", len(shown) * 3 // 4)) >= 0:
+        shown = shown[: line_end + 1]
+    return _window(replaced(value, path, shown), path, "characters", start, len(shown), len(text))
+
+
+def _of_members(value: Any, path: Path, room: int, start: int) -> Excerpt:
+    """An object with many members is shown a run at a time. One with a few large ones is shown whole, with them cut."""
+    members = member_of(value, path)
+    if not start and len(members) <= room // _SLIMMEST_ITEM:
+        return Excerpt(replaced(value, path, cut(members, room)), ("Long members are cut to fit.",), is_thinned=True)
+    pairs = [{key: member} for key, member in islice(members.items(), start, start + room // 4)]
+    fitting, is_cut = _filled(pairs, room)
+    shown = {key: member for pair in fitting if isinstance(pair, dict) for key, member in pair.items()}
+    window = _window(replaced(value, path, shown), path, "members", start, len(fitting), len(members))
+    return window._replace(is_thinned=is_cut)
+
+
+def _of_list(value: Any, path: Path, room: int, start: int, fields: Fields | None, *, chosen: bool) -> Excerpt:
+    """With `chosen`, somebody has named the members, so fewer items are shown before less of each."""
+    items = member_of(value, path)
+    frame, notes = _frame(value, path, room // 2)
+    room -= len(as_json_text(frame)) - 2
+    rest = items[start : start + room // 2 + 1]
+    if fields is not None:
+        rest = fields.of(rest)
+    slimmer = None
+    if not chosen and size_within(rest, room) > room:
+        rest, slimmer = _slimmed(rest, room)
+    fitting, is_cut = _filled(rest, room)
+    if slimmer is not None:
+        notes += (slimmer.note(),)
+    elif is_cut:
+        notes += ("This item is cut to fit.",)
+    window = _window(replaced(frame, path, fitting), path, "items", start, len(fitting), len(items))
+    return window._replace(notes=window.notes + notes, is_thinned=bool(notes))
+
+
+def _frame(value: Any, path: Path, room: int) -> tuple[Any, tuple[str, ...]]:
+    """What stands around a list, with the list emptied, in at most `room` characters."""
+    frame = replaced(value, path, [])
+    if not path or size_within(frame, room) <= room:
+        return frame, ()
+    others = cut({key: member for key, member in frame.items() if key != path[0]}, room // 2)
+    inner = _frame(value[path[0]], path[1:], room // 2)[0]
+    kept = others if isinstance(others, dict) else {}
+    return {**kept, path[0]: inner}, ("What stands beside the list is cut to fit.",)
+
+
+def _slimmed(items: list[Any], room: int) -> tuple[list[Any], Slimmer | None]:
+    sample = items[: max(room // _SLIMMEST_ITEM, 1)]
+    if size_within(sample, room) <= room or not any(isinstance(item, dict) for item in sample):
+        return items, None
+    budget = room
+    for _ in range(3):  # The estimate leaves out escapes and some brackets.
+        slimmer = Slimmer(sample, budget)
+        slim = [slimmer.slim(item) for item in sample]
+        excess = size_within(slim, 2 * room) - room
+        if excess <= 0:
             break
-        sizes[key] = size
-    room -= sum(len(_json(str(key))) + 2 for key in sizes)
-    kept = dict.fromkeys(sizes)
-    for position, key in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        kept[key] = _cut(members[key], room // (len(sizes) - position), sizes[key])
-        room -= sizes[key] if kept[key] is members[key] else len(_json(kept[key]))
-    return kept if len(kept) == len(members) else kept | {"…": f"{len(members) - len(kept):,} more keys left out"}
+        budget = max(budget - excess - room // 50, 1)
+    return slim, slimmer
+
+
+def _filled(items: list[Any], room: int) -> tuple[list[Any], bool]:
+    """The items that fit, from the start, and whether the first was cut: there is always one, so that a walk ends."""
+    fitting: list[Any] = []
+    spare = room - 1
+    for item in items:
+        spare -= size_within(item, spare) + 1
+        if spare < 0:
+            break
+        fitting.append(item)
+    if items and not fitting:
+        return [cut(items[0], room - 2)], True
+    return fitting, False
+
+
+def _window(value: Any, path: Path, unit: str, start: int, count: int, length: int) -> Excerpt:
+    if count == length:
+        return Excerpt(value)
+    place = f" in {'.'.join(map(str, path))}" if path else ""
+    end = start + count
+    note = f"This shows {unit} {start + 1:,} to {end:,} of {length:,}{place}."
+    if end >= length:
+        return Excerpt(value, (note,))
+    return Excerpt(value, (f"{note} The other {length - end:,} are left out.",), end)
+
+
+def error_text(error: Any, limit: int) -> str:
+    return error_result(error, limit).text
+
+
+def result_for_model(call: Any) -> Any:
+    from adapter._tools.dispatch import answer_flow
+
+    result = yield from answer_flow(call)
+    if result.error is not None:
+        raise result.error
+    return result.body, result.text, result.status

@@ -1,0 +1,225 @@
+"""Which way of paging an operation has, from its arguments and a reply, or the description of one."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from adapter._spec.api import SAFE_METHODS, Operation
+from adapter._spec.document import object_of
+from adapter._spec.model import Parameter
+from adapter._tools import effects
+from adapter._tools.paging.envelope import Envelope, Member, id_of, outline
+from adapter._tools.paging.inputs import Input, inputs_of, key_of
+from adapter._tools.paging.styles import Paging, stated_in
+from adapter.errors import ArgumentError, did_you_mean
+
+_NEXT_TOKEN = re.compile(
+    r"next(page)?(token|cursor|marker|key|id|after|continuationtoken|paginationtoken)?|(end|after)cursor|after"
+    r"|continuation(token|marker|key)?|continue|lastevaluated\w+|scrollid|resumptiontoken|skiptoken|cursornext"
+)
+_ANY_TOKEN = re.compile(r"(page)?(cursor|marker|token)|last(id|key)|bookmark")
+_SURELY_A_TOKEN = re.compile(r"next(page)?(token|cursor|marker)?|next(offset|pagenumber)|continuationtoken")
+_LISTING_ENDINGS = frozenset({"search", "query", "filter", "paginate"})
+_LISTING_VERBS = _LISTING_ENDINGS | {"list", "lists", "find", "get", "read", "describe", "fetch", "retrieve", "browse"}
+_IN_LIST_ORDER = frozenset({"after", "startingafter", "startafter", "pageafter", "lastid", "lastseenid"})
+
+
+class Detector:
+    """Works out one operation's paging. It reads the description only when it is first asked."""
+
+    def __init__(
+        self, operation: Operation, parameters: Sequence[Parameter], stated: Paging | None, *, trusted: bool
+    ) -> None:
+        """`parameters` are those that are not bound. With `trusted`, the user has said that the operation reads."""
+        self._operation, self._parameters, self._trusted = operation, parameters, trusted
+        self.stated = stated or stated_in(operation.node) or Paging()
+        self._nouns = {key_of(step) for step in re.split("[/.:]", operation.path)}
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """The arguments that may choose a page. A write has none, since it must not be sent again."""
+        if not self.stated.parameter and self._is_named_as_write():
+            return []
+        return inputs_of(self._parameters, self._operation.api.requests)
+
+    @cached_property
+    def described(self) -> Paging | None:
+        """What the description alone says, or None where it shows no paging."""
+        if self.stated.style:
+            return None if self.stated.style == "none" else self.stated
+        if "link" in self._declared_reply.headers:
+            return Paging("link")
+        return self.by_pointer(self._declared_reply) or self.by_counting(self._declared_reply, {})
+
+    @property
+    def declares_a_list(self) -> bool:
+        declared = self._declared_reply
+        return declared.items is not None and bool(declared.path) and not declared.is_one_thing
+
+    @cached_property
+    def is_listing(self) -> bool:
+        """Whether the operation's own words say that it only lists or searches, as some POSTs do."""
+        operation = self._operation
+        if self._is_named_as_write():
+            return False
+        name = effects.words_of(operation.operation_id or "")
+        last_step = effects.words_of(operation.path.rstrip("/").rpartition("/")[2])
+        firsts = name[:1] + last_step[:1] + effects.words_of(operation.summary)[:1]
+        return not _LISTING_VERBS.isdisjoint(firsts) or not _LISTING_ENDINGS.isdisjoint(name[-1:] + last_step[-1:])
+
+    def check_parameter(self) -> None:
+        """Raises `ArgumentError` for a stated parameter that cannot be set. A GET takes any as part of its query."""
+        name = self.stated.parameter
+        if name is None or self.input_named(name) is not None:
+            return
+        is_bound = any(name in (each.name, each.wire_name) for each in self._operation.inputs.parameters)
+        hint = did_you_mean(name, [found.name for found in self.inputs])
+        if is_bound or self._operation.method != "GET":
+            raise ArgumentError("Paging", [f"{name!r} is no argument that can be set{hint}"])
+
+    def envelope(self, body: Any, headers: Mapping[str, str]) -> Envelope:
+        return Envelope(body, headers, self.stated.items, self._nouns)
+
+    def input_named(self, name: str) -> Input | None:
+        """The input that `Paging.parameter` names, by its name here or on the wire."""
+        matching = [found for found in self.inputs if name in (found.name, found.wire_name, ".".join(found.path[1:]))]
+        if matching:
+            return max(matching, key=lambda found: found.name == name)
+        return self._deeper_input(name)
+
+    def _deeper_input(self, name: str) -> Input | None:
+        """A member, at any depth, of an argument that is not known to hold paging."""
+        holder, *keys = name.split(".")
+        for found in self.inputs:
+            if keys and found.path == (holder,):
+                return found._replace(path=(holder, *keys), key=key_of(keys[-1]), schema={}, types=[])
+        return None
+
+    def size_input(self) -> Input | None:
+        return next((found for found in self.inputs if found.role == "size"), None)
+
+    def by_pointer(self, reply: Envelope) -> Paging | None:
+        """The style by which a reply points at the next page, or has a place to."""
+        if reply.link is not None:
+            return Paging("link")
+        matches = [(_affinity(member, found), member, found) for member in reply.members for found in self.inputs]
+        affinity, member, found = max(matches, key=lambda match: match[0], default=(0, None, None))
+        url = reply.next_url
+        # A POST is repeated with its token, where the URL would only get a GET.
+        if url and not (affinity and self._operation.method not in SAFE_METHODS and member is not url):
+            return Paging("url", next=url.place)
+        if affinity and member and found and not reply.is_one_thing:
+            return Paging("token", found.name, member.place)
+        return None
+
+    def by_counting(self, reply: Envelope, arguments: Mapping[str, Any]) -> Paging | None:
+        """The style by which the next page is worked out from this one. An argument that was given comes first."""
+        if not self._may_count(reply):
+            return None
+        usable = [found for found in self.inputs if self._can_count_with(found, reply)]
+        order = ("offset", "page", "after_id", "token", "before_id")
+        usable.sort(key=lambda found: (found.value_in(arguments) is None, order.index(found.role)))
+        if not usable:
+            return None
+        chosen = usable[0]
+        return Paging(chosen.role if chosen.role in ("page", "offset") else "last_id", chosen.name)
+
+    @cached_property
+    def _declared_reply(self) -> Envelope:
+        operation = self._operation
+        schema = operation.result_schema
+        successes = [response for status, response in operation.responses.items() if status.startswith("2")]
+        headers = {name.lower(): "" for response in successes for name in object_of(response, "headers")}
+        body = outline(schema, operation.api.replies) if schema else None
+        return self.envelope(body if isinstance(body, dict | list) else [], headers)
+
+    def _is_named_as_write(self) -> bool:
+        operation = self._operation
+        if operation.method not in SAFE_METHODS and operation.method != "POST":
+            return True
+        return effects.says_it_writes(operation) and not (self._trusted and operation.method in SAFE_METHODS)
+
+    def _may_count(self, reply: Envelope) -> bool:
+        """A POST that has a `page` may write on that page, so it has to show in another way that it lists."""
+        if reply.items is None or (reply.is_one_thing and self.size_input() is None):
+            return False
+        return self._operation.method in SAFE_METHODS or self.is_listing or self.size_input() is not None
+
+    def _can_count_with(self, found: Input, reply: Envelope) -> bool:
+        if found.role in ("size", "other"):
+            return False
+        if found.role in ("page", "offset"):
+            return not (found.types == ["string"] and re.search("cursor|token", found.description, re.IGNORECASE))
+        if found.role == "token":  # OpenStack's `marker` is the last item's id.
+            return found.key in ("marker", "cursor") and found.names_an_id and not self._declares_a_token()
+        return self._takes_the_last_id(found, reply.items or [])
+
+    def _takes_the_last_id(self, found: Input, items: list[Any]) -> bool:
+        """`since_id` leads on only through a list that ascends, and `max_id` only through one that descends."""
+        is_opaque = re.search("cursor|token", found.description, re.IGNORECASE) and not found.names_an_id
+        if is_opaque or (items and id_of(items[-1]) is None) or self._declares_a_token():
+            return False
+        if found.key in _IN_LIST_ORDER:
+            return True
+        ascends = _ascends(items)
+        if found.role == "after_id":
+            return found.names_an_id and ascends is not False
+        return found.names_an_id and ascends is not True
+
+    def _declares_a_token(self) -> bool:
+        declared = self.by_pointer(self._declared_reply)
+        return declared is not None and declared.style == "token"
+
+
+def says_there_is_more(reply: Envelope) -> bool:
+    """Whether a reply has a flag, or a token for which there may be no argument."""
+    if reply.has_more is not None:
+        return reply.has_more
+    if not reply.items or reply.is_one_thing:
+        return False
+    return any(_SURELY_A_TOKEN.fullmatch(member.key) and not is_blank(member.value) for member in reply.members)
+
+
+def is_blank(token: Any) -> bool:
+    """Whether a value is one of the ways in which servers write "there is no next page"."""
+    return not token or token in ("0", -1, "-1", "null")
+
+
+def _affinity(member: Member, found: Input) -> int:
+    """How sure it is that a reply's member is the value for this input. 0 is not at all."""
+    key = member.key
+    if isinstance(member.value, bool) or found.role == "size":
+        return 0
+    if isinstance(member.value, dict | list) and not {"object", "array"} & set(found.types):
+        return 0
+    if key.startswith("next") and found.key.removeprefix("next") in _forms_of(key.removeprefix("next")):
+        return 4 if found.role != "other" or found.key.startswith(("next", "start")) else 0
+    if found.role in ("page", "offset"):
+        return 2 if key == "next" and _fits(member.value, found) else 0
+    if found.role not in ("token", "after_id"):
+        return 0
+    if _NEXT_TOKEN.fullmatch(key):
+        return 3
+    if key == found.key:
+        return 2 if found.role == "token" else 0
+    return 1 if _ANY_TOKEN.fullmatch(key) and found.key != "before" else 0
+
+
+def _forms_of(noun: str) -> tuple[str, ...]:
+    """The names that the parameter for `next<noun>` may have."""
+    return noun, f"start{noun}", f"page{noun}", noun.removeprefix("page") or noun, noun.removesuffix("number")
+
+
+def _fits(value: Any, found: Input) -> bool:
+    return type(value) is int or (isinstance(value, str) and (value.isdigit() or "string" in found.types))
+
+
+def _ascends(items: list[Any]) -> bool | None:
+    """None where the ids do not tell."""
+    if len(items) < 2:
+        return None
+    first, last = str(id_of(items[0])), str(id_of(items[-1]))
+    if not (first.isdigit() and last.isdigit()):
+        return None
+    return (len(first), first) < (len(last), last)
