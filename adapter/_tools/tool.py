@@ -345,11 +345,6 @@ class Tool:
 
     # Calls that a model chose.
 
-    @property
-    def _model_parameters(self) -> tuple[Parameter, ...]:
-        """The arguments that a definition declares."""
-        return self.parameters + self._own_arguments
-
     def _call_from_model(self, arguments: Arguments) -> ToolCall:
         """The call that a model means, with the arguments that are ours set apart. Raises `ArgumentError`."""
         given = read_arguments(self.name, arguments)

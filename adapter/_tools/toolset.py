@@ -13,8 +13,9 @@ from adapter._spec.document import Json
 from adapter._spec.names import identifier, unique
 from adapter._tools.call_log import log_call
 from adapter._tools.consent import approved
-from adapter._tools.definitions.model_calls import Answer, read_calls, reply_messages
+from adapter._tools.definitions.model_calls import read_calls
 from adapter._tools.definitions.providers import definitions
+from adapter._tools.definitions.result_messages import reply_messages
 from adapter._tools.dispatch import answer_flow, error_result, refusal
 from adapter._tools.results.result import Result
 from adapter._tools.selection import Globs, Selector, conditions, labels_of, mistakes_in
@@ -149,17 +150,30 @@ class Toolset:
         """Definitions for OpenAI's Chat Completions. With `strict`, each tool that can be strict is."""
         return definitions(self, "openai", strict=strict)
 
-    def to_openai_responses(self, *, strict: bool = False) -> list[Any]:
-        """Definitions for OpenAI's Responses. With `strict`, each tool that can be strict is."""
-        return definitions(self, "openai-responses", strict=strict)
+    def to_openai_responses(self, *, strict: bool = False, defer_loading: bool = False) -> list[Any]:
+        """Definitions for OpenAI's Responses.
 
-    def to_anthropic(self) -> list[Any]:
-        """Definitions for Anthropic's Messages."""
-        return definitions(self, "anthropic")
+        Args:
+            strict: Make each tool strict that can be.
+            defer_loading: Let OpenAI search the tools, and load only those that it needs. Its search tool is added.
+        """
+        return definitions(self, "openai-responses", strict=strict, defer_loading=defer_loading)
+
+    def to_anthropic(self, *, defer_loading: bool = False) -> list[Any]:
+        """Definitions for Anthropic's Messages.
+
+        Args:
+            defer_loading: Let Anthropic search the tools, and load only those that it needs. Its search tool is added.
+        """
+        return definitions(self, "anthropic", defer_loading=defer_loading)
 
     def to_gemini(self) -> list[Any]:
         """Function declarations, for Gemini's `Tool(function_declarations=...)`."""
         return definitions(self, "gemini")
+
+    def to_gemini_interactions(self) -> list[Any]:
+        """Definitions for Gemini's Interactions API, to pass as `tools=`."""
+        return definitions(self, "gemini-interactions")
 
     def dispatch(self, name: str, arguments: Arguments = None, *, approve: Approve | None = None) -> str:
         """Run a model's call, and return the text for the model: the result, or an error that it can act on.
@@ -187,6 +201,7 @@ class Toolset:
 
         Raises:
             ConsentRequired: A call needs consent, and there is no `approve`. None of the calls has run.
+            ArgumentError: `calls` is nothing that these SDKs return.
         """
         return drive(self._dispatch_calls(calls, approve))
 
@@ -225,7 +240,7 @@ class Toolset:
         answered = []
         for call in asked:
             answered.append((call, (yield from self._dispatch_flow(call.name, call.arguments, approve, call.id or ""))))
-        return reply_messages((call, Answer(result.text, result.failed)) for call, result in answered)
+        return reply_messages(answered)
 
     def _refuse_a_write(self, name: str, arguments: Arguments, id: str) -> None:
         with suppress(ArgumentError):
