@@ -71,6 +71,7 @@ __all__ = [
     "NeedsEventLoop",
     "NetworkError",
     "OAuth",
+    "Paging",
     "PagingError",
     "Parameter",
     "Plan",
@@ -93,6 +94,7 @@ __all__ = [
     "UnknownTool",
     "Upload",
     "Usage",
+    "acting_for",
     "aimport_plugin_from_file",
     "aimport_plugin_from_url",
     "aimport_plugins_from_config",
@@ -110,6 +112,8 @@ __all__ = [
 
 # Loaded on first use, so that a program that only imports plugins never pays for them.
 _ON_DEMAND = {
+    "acting_for": "adapter._tools.call_log",
+    "Paging": "adapter._tools.paging.styles",
     "Usage": "adapter._models.completion",
     "aimport_plugins_from_config": "adapter._importing.configured",
     "import_plugins_from_config": "adapter._importing.configured",
@@ -149,7 +153,9 @@ if TYPE_CHECKING:
     from adapter._planning.sequential.plan import SequentialPlan
     from adapter._planning.sequential.planner import SequentialPlanner
     from adapter._spec.manifest import CopilotManifest, Manifest
+    from adapter._tools.call_log import acting_for
     from adapter._tools.function_tool import read_only
+    from adapter._tools.paging.styles import Paging
     from adapter.chat._builtin.clock import time_plugin
     from adapter.chat._builtin.memory import memory_plugin
     from adapter.chat._builtin.summary import summary_plugin

@@ -157,12 +157,20 @@ def _verify(given: Any) -> bool | str:
     return given
 
 
+def _paging(given: Any) -> Any:
+    if given is not False and not isinstance(given, dict):
+        raise ValueError("it must be a table, or false")
+    return given
+
+
 class ToolTable(_Table):
     """`[plugins.NAME.tools.TOOL]`."""
 
     name: str | None = None
     description: str | None = None
     fields: Texts | None = None
+    paging: Annotated[dict[str, Any] | Literal[False], PlainValidator(_paging)] | None = None
+    slashes: Texts | None = None
 
 
 class PluginTable(_Table):

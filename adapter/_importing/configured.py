@@ -125,8 +125,8 @@ def _tool_named(name: str, tools: Toolset, config: Config, key: str) -> str:
 
 def _changed(tool: Tool, change: ToolTable) -> Tool:
     tool = tool.renamed(change.name, description=change.description)
-    if change.fields is not None and isinstance(tool, HttpTool):
-        tool = tool.with_options(fields=change.fields)
+    if isinstance(tool, HttpTool):
+        tool = tool.with_options(fields=change.fields, paging=change.paging, slashes=change.slashes)
     return tool
 
 

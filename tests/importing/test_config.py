@@ -123,6 +123,7 @@ def test_an_oauth_client_gets_its_token(config, desk):
         ("[plugins.desk.tools.ticket_list]", "tools.ticket_list: there is no such tool (did you mean 'tickets_list'?)"),
         ("[plugins.desk.tools.purge]\nfeilds = []", "tools.purge: there is no key 'feilds' (did you mean 'fields'?)"),
         ('[plugins.desk.tools.purge]\nname = "tickets_list"', "plugins.desk.tools: two tools would be called"),
+        ("[plugins.desk.tools.purge]\npaging = { stile = 1 }", "plugins.desk.tools.purge: "),
         ('credentials.tokenauth = { env = "DESK_TOKEN" }', "credentials: There is no security scheme called"),
         ('credentials.basic = { env = "NOT_SET" }', "credentials.basic: the environment variable NOT_SET is not set"),
         ('[mcp]\nissuer = "https://a.test"', "mcp: give both `issuer` and `audience`"),
