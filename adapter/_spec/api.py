@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from adapter._spec.bodies import read_body
+from adapter._spec.content.bodies import read_body
 from adapter._spec.content.media_types import schema_node
 from adapter._spec.content.swagger import body_from_parameters
 from adapter._spec.document import Document, Json, NodeKey, content_of, is_true, list_of, object_of, text_of

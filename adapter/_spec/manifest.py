@@ -47,19 +47,24 @@ class ManifestApi(_Part):
     url: str
 
 
-class Manifest(_Part):
-    """A ChatGPT plugin's manifest. Keys that it does not know are kept."""
+class _Described(_Part):
+    """What both kinds of manifest say about their plugin."""
 
-    schema_version: str = "v1"
-    """The version of the manifest's format."""
     name_for_human: str = ""
     """The name to show to people."""
-    name_for_model: str = ""
-    """The name to show to a model."""
     description_for_human: str = ""
     """What the plugin does, for people."""
     description_for_model: str = ""
     """What the plugin does and when to use it, for a model."""
+
+
+class Manifest(_Described):
+    """A ChatGPT plugin's manifest. Keys that it does not know are kept."""
+
+    schema_version: str = "v1"
+    """The version of the manifest's format."""
+    name_for_model: str = ""
+    """The name to show to a model."""
     auth: ManifestAuth = ManifestAuth.model_construct()
     """How callers prove who they are."""
     api: ManifestApi
@@ -147,19 +152,13 @@ def _lines_of(state: Json) -> list[str]:
     return [line.strip() for line in lines if isinstance(line, str) and line.strip()]
 
 
-class CopilotManifest(_Part):
+class CopilotManifest(_Described):
     """A Microsoft 365 Copilot plugin's manifest. Only its OpenAPI runtimes give tools."""
 
     schema_version: str = ""
     """The version of the manifest's format."""
     namespace: str = ""
     """The name that keeps its functions apart from those of other plugins."""
-    name_for_human: str = ""
-    """The name to show to people."""
-    description_for_human: str = ""
-    """What the plugin does, for people."""
-    description_for_model: str = ""
-    """What the plugin does and when to use it, for a model."""
     functions: list[CopilotFunction] = []
     """The operations that are offered. With none listed, all are."""
     runtimes: list[CopilotRuntime]

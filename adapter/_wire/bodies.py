@@ -10,8 +10,7 @@ from adapter._spec.model import OCTET_STREAM, Body, Parameter, is_json, is_json_
 from adapter._wire.charsets import encode_text
 from adapter._wire.json_text import write_json
 from adapter._wire.styles import Pairs, as_pairs, as_text, in_query
-from adapter._wire.uploads import Upload as Upload
-from adapter._wire.uploads import content_to_send, filename_for, listed_type, type_by_name
+from adapter._wire.uploads import Upload, content_to_send, filename_for, listed_type, type_by_name
 
 _Part: TypeAlias = tuple[bytes, Content]
 """The head and the content of one part of a multipart body."""

@@ -26,7 +26,8 @@ def with_body(schema):
 
 
 def shown(plugin):
-    return [json.dumps(tool["input_schema"]["properties"]) for tool in plugin.tools.to_anthropic()]
+    definitions = [tool["input_schema"]["properties"] for tool in plugin.tools.to_anthropic()]
+    return [json.dumps({name: schema for name, schema in shown.items() if name[0] != "_"}) for shown in definitions]
 
 
 def test_a_repeated_fault_is_reported_at_each_place(imported):

@@ -69,4 +69,4 @@ def test_jupyter_server(tmp_path):
             files["PATCH"](path="scans/a b.png", path_body="scans/pixel.png")
             assert (tmp_path / "scans/pixel.png").read_bytes() == base64.b64decode(PIXEL)
             assert files["GET"].request(path="scans/pixel.png").url.raw_path == b"/api/contents/scans/pixel.png"
-            assert files["GET"](path="scans/pixel.png")["content"].strip() == PIXEL
+            assert files["GET"](path="scans/pixel.png")["content"].replace("\n", "") == PIXEL

@@ -1,1 +1,1 @@
-"""What a request body may be: its media types, and the forms that versions and formats give it."""
+"""Request bodies: their media types, and their arguments in each version and format."""

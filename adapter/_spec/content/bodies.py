@@ -2,13 +2,10 @@
 
 from functools import cache
 
-from adapter._spec.content.media_types import Offer, best_offer, has_positions, is_usable, read_offer
-from adapter._spec.content.media_types import holds_bytes as holds_bytes
+from adapter._spec.content.media_types import Offer, best_offer, has_positions, holds_bytes, is_usable, read_offer
 from adapter._spec.content.xml_outline import XmlOutlines
 from adapter._spec.document import Document, Json, is_true, list_of, object_of, text_of
 from adapter._spec.keywords import types_of
-from adapter._spec.model import FORM as FORM
-from adapter._spec.model import MULTIPART as MULTIPART
 from adapter._spec.model import OCTET_STREAM, Body, Encoding, Parameter, essence, is_json_lines
 from adapter._spec.names import identifier
 from adapter._spec.parameters import described_as, read_style, with_real_name
@@ -19,7 +16,7 @@ _RULES = frozenset(
     | {"minProperties", "maxProperties"}
 )
 _STYLE_KEYS = frozenset({"style", "explode", "allowReserved", "collectionFormat"})
-_BINARY_NOTE = "File content, as base64."
+_BINARY_NOTE = "File content as base64, or data:TYPE;name=NAME;base64,CONTENT."
 _FILE_OR_TEXT_NOTE = "To upload a file here, give it as a data: URL."
 
 
