@@ -9,6 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 from adapter.errors import needs_extra
 
+__all__ = [
+    "ContractCase",
+    "ContractViolation",
+    "Failure",
+    "Finding",
+    "MockCall",
+    "Outcome",
+    "PluginMock",
+    "Review",
+    "acheck",
+    "check",
+    "contract_cases",
+    "mock_plugin",
+    "sample_arguments",
+]
 _ON_DEMAND = {
     "check": "_lint.review",
     "acheck": "_lint.review",
@@ -16,13 +31,13 @@ _ON_DEMAND = {
     "Review": "_lint.findings",
     "contract_cases": "_live.cases",
     "ContractCase": "_live.cases",
-    "ContractViolation": "_contract.outcomes",
-    "Failure": "_contract.outcomes",
-    "Outcome": "_contract.outcomes",
+    "ContractViolation": "_contract.violation",
+    "Failure": "_live.outcomes",
+    "Outcome": "_live.outcomes",
     "mock_plugin": "_mock.mock",
     "MockCall": "_mock.mock",
     "PluginMock": "_mock.mock",
-    "sample_arguments": "_samples.samples",
+    "sample_arguments": "_samples.arguments",
 }
 
 with needs_extra("testing"):
@@ -31,21 +46,14 @@ with needs_extra("testing"):
             import_module(_library)
 
 if TYPE_CHECKING:
-    from adapter.testing._contract.outcomes import ContractViolation as ContractViolation
-    from adapter.testing._contract.outcomes import Failure as Failure
-    from adapter.testing._contract.outcomes import Outcome as Outcome
-    from adapter.testing._lint.findings import Finding as Finding
-    from adapter.testing._lint.findings import Review as Review
-    from adapter.testing._lint.review import acheck as acheck
-    from adapter.testing._lint.review import check as check
-    from adapter.testing._live.cases import ContractCase as ContractCase
-    from adapter.testing._live.cases import contract_cases as contract_cases
-    from adapter.testing._mock.mock import MockCall as MockCall
-    from adapter.testing._mock.mock import PluginMock as PluginMock
-    from adapter.testing._mock.mock import mock_plugin as mock_plugin
-    from adapter.testing._samples.samples import sample_arguments as sample_arguments
+    from adapter.testing._contract.violation import ContractViolation
+    from adapter.testing._lint.findings import Finding, Review
+    from adapter.testing._lint.review import acheck, check
+    from adapter.testing._live.cases import ContractCase, contract_cases
+    from adapter.testing._live.outcomes import Failure, Outcome
+    from adapter.testing._mock.mock import MockCall, PluginMock, mock_plugin
+    from adapter.testing._samples.arguments import sample_arguments
 else:
-    __all__ = sorted(_ON_DEMAND)
 
     def __getattr__(name: str) -> Any:
         if name not in _ON_DEMAND:

@@ -4,7 +4,7 @@ pytest imports it at every start. So pyproject.toml installs a copy as the top-l
 loads `adapter` only when a test asks for it. After a change here, an editable install must be installed again.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ import pytest
 
 if TYPE_CHECKING:
     from adapter.testing import PluginMock
+
+_TEST_ERROR = pytest.StashKey[BaseException]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -45,14 +47,26 @@ class _NotImported:
         pytest.fail(self._reason, pytrace=False)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        yield
+    except BaseException as error:
+        if "plugin_mock" in getattr(item, "fixturenames", ()):
+            item.stash[_TEST_ERROR] = error
+        raise
+
+
 @pytest.fixture
-def plugin_mock() -> Iterator[Callable[..., "PluginMock"]]:
+def plugin_mock(request: pytest.FixtureRequest) -> Iterator[Callable[..., "PluginMock"]]:
     """Call it as `adapter.testing.mock_plugin`. The mock is started at once, and stopped when the test ends."""
     from adapter.testing import mock_plugin
 
-    with ExitStack() as stack:
+    def start(plugin: Any, **options: Any) -> "PluginMock":
+        return mocks.enter_context(mock_plugin(plugin, **options))
 
-        def start(plugin: Any, **options: Any) -> "PluginMock":
-            return stack.enter_context(mock_plugin(plugin, **options))
-
-        yield start
+    mocks = ExitStack()
+    yield start
+    # A fixture is not told how its test ended, and a violation that has failed the test need not be raised again.
+    error = request.node.stash.get(_TEST_ERROR, None)
+    mocks.__exit__(None if error is None else type(error), error, None)

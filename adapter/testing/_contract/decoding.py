@@ -6,7 +6,7 @@ and fails on a list of types. Text that is not of its schema's type stays text, 
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from email import policy
 from email.parser import BytesParser
@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, unquote
 
 from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
-from adapter._spec.model import Body, Parameter, is_json
+from adapter._spec.model import Parameter, is_json
 from adapter._spec.schemas import Schemas
 from adapter._tools.values import property_of, shapes_of
 from adapter._wire.styles import DELIMITERS
@@ -23,6 +23,9 @@ from adapter.testing._samples.formats import is_valid
 
 Pairs: TypeAlias = list[tuple[str, Any]]
 ABSENT: Any = object()
+"""No value was sent."""
+UNREADABLE: Any = object()
+"""A body that no schema can judge, such as an image or XML."""
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
 
 
@@ -30,53 +33,45 @@ def from_text(parameter: Parameter, text: str, schemas: Schemas) -> Any:
     """The value of a header, or of a path parameter that is still percent-encoded."""
     plain = unquote if parameter.location == "path" else str.strip
     if parameter.style == "matrix":
-        pairs = [(plain(name), plain(value)) for name, _, value in (p.partition("=") for p in text.split(";")[1:])]
-        return from_pairs(parameter, pairs, (), schemas)
-    if parameter.style == "label" and not text.startswith("."):
-        return ABSENT
-    text = text[parameter.style == "label" :]
-    delimiter = "." if parameter.style == "label" and parameter.explode else DELIMITERS.get(parameter.style or "", ",")
-    pieces = [plain(piece) for piece in (text if delimiter in ".," else plain(text)).split(delimiter)]
-    return _best(_readings(parameter, plain(text), pieces, schemas), parameter.schema, schemas)
+        written = [pair.partition("=") for pair in text.split(";")[1:]]
+        return from_pairs(parameter, [(plain(name), plain(value)) for name, _, value in written], (), schemas)
+    delimiter = DELIMITERS.get(parameter.style or "", ",")
+    if parameter.style == "label":
+        if not text.startswith("."):
+            return ABSENT
+        text = text[1:]
+        delimiter = "." if parameter.explode else ","
+    # A dot or a comma within a value is escaped. The other delimiters are themselves escaped.
+    pieces = text.split(delimiter) if delimiter in ".," else plain(text).split(delimiter)
+    return _from_delimited(parameter, plain(text), list(map(plain, pieces)), schemas)
 
 
 def from_pairs(parameter: Parameter, pairs: Pairs, taken: Container[str], schemas: Schemas) -> Any:
     """The value of a parameter in a query, cookies or a form. `taken` are the names of the others there."""
-    name, kinds = parameter.wire_name, _kinds(parameter.schema, schemas)
-    own = [value for key, value in pairs if key == name]
-    if parameter.binary:
-        return ABSENT if not own else own if "array" in kinds else own[-1]
+    own = [value for name, value in pairs if name == parameter.wire_name]
     if not own:
-        members: Json = {}
-        if parameter.style == "deepObject":
-            members = _nested([(key[len(name) :], value) for key, value in pairs if key.startswith(name + "[")])
-        elif parameter.style and parameter.explode and "object" in kinds:
-            shapes = shapes_of(parameter.schema, schemas)
-            declared = {key for shape in shapes for key in shape.get("properties", ())}
-            members = _nested([(f"[{k}]", v) for k, v in pairs if (k in declared if declared else k not in taken)])
-        return _typed(members, parameter.schema, schemas) if members else ABSENT
-    if is_json(parameter.media_type or ""):
-        return _json(own[-1])
-    if parameter.explode or parameter.style is None:
-        return _typed(own if len(own) > 1 else own[0], parameter.schema, schemas)
-    pieces = own[-1].split(DELIMITERS.get(parameter.style, ","))
-    return _best(_readings(parameter, own[-1], pieces, schemas), parameter.schema, schemas)
+        members = _spread_members(parameter, pairs, taken, schemas)
+        return _typed(_nested(members), parameter.schema, schemas) if members else ABSENT
+    if parameter.binary:
+        return own if "array" in _kinds(parameter.schema, schemas) else own[-1]
+    return _from_repeated(parameter, own, schemas)
 
 
-def from_form(body: Body, pairs: Pairs, schemas: Schemas) -> Json:
+def from_form(fields: Mapping[str, Parameter], pairs: Pairs, schemas: Schemas) -> Json:
     """The fields of a form, those that the description does not know included."""
     texts = [(name, _as_text(value)) for name, value in pairs]
-    fields = {
-        name: from_pairs(p, pairs if p.binary else texts, body.fields, schemas) for name, p in body.fields.items()
-    }
-    spread = any(
-        field.style and field.explode and "object" in _kinds(field.schema, schemas) for field in body.fields.values()
-    )
-    unknown = {} if spread else {name: value for name, value in texts if name.partition("[")[0] not in fields}
-    return unknown | {name: value for name, value in fields.items() if value is not ABSENT}
+    form = {}
+    if not any(_is_spread(field, schemas) for field in fields.values()):
+        form = {name: value for name, value in texts if name.partition("[")[0] not in fields}
+    for name, field in fields.items():
+        value = from_pairs(field, pairs if field.binary else texts, fields, schemas)
+        if value is not ABSENT:
+            form[name] = value
+    return form
 
 
 def form_pairs(content: bytes, content_type: str) -> Pairs:
+    """The names and values of a form: text if it is URL-encoded, and bytes if it is multipart."""
     if not content_type.lower().startswith("multipart/"):
         return parse_qsl(content.decode(errors="replace"), keep_blank_values=True)
     message = BytesParser(policy=policy.HTTP).parsebytes(f"Content-Type: {content_type}\r\n\r\n".encode() + content)
@@ -90,59 +85,120 @@ def _as_text(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _readings(parameter: Parameter, whole: str, pieces: list[str], schemas: Schemas) -> Iterator[Any]:
-    kinds = _kinds(parameter.schema, schemas)
+def _is_spread(parameter: Parameter, schemas: Schemas) -> bool:
+    """Whether it is an object whose members are written under their own names."""
+    return bool(parameter.style) and parameter.explode and "object" in _kinds(parameter.schema, schemas)
+
+
+def _spread_members(parameter: Parameter, pairs: Pairs, taken: Container[str], schemas: Schemas) -> Pairs:
+    """The pairs that belong to an object, each named as `[member]`."""
+    if parameter.style == "deepObject":
+        own = parameter.wire_name
+        return [(name.removeprefix(own), value) for name, value in pairs if name.startswith(own + "[")]
+    if not _is_spread(parameter, schemas):
+        return []
+    declared: set[str] = set()
+    for shape in shapes_of(parameter.schema, schemas):
+        declared.update(shape.get("properties", ()))
+    if declared:
+        return [(f"[{name}]", value) for name, value in pairs if name in declared]
+    return [(f"[{name}]", value) for name, value in pairs if name not in taken]
+
+
+def _from_repeated(parameter: Parameter, texts: list[str], schemas: Schemas) -> Any:
     if is_json(parameter.media_type or ""):
-        yield _json(whole)
-    if parameter.style and "array" in kinds:
-        yield _typed(pieces, parameter.schema, schemas)
-    if parameter.style and "object" in kinds and (parameter.explode or len(pieces) % 2 == 0):
-        exploded = (piece.partition("=")[::2] for piece in pieces)
-        members = dict(exploded if parameter.explode else zip(pieces[::2], pieces[1::2], strict=True))
-        yield _typed(members, parameter.schema, schemas)
-    if not is_json(parameter.media_type or ""):
-        yield _typed(whole, parameter.schema, schemas)
+        return _json(texts[-1])
+    if parameter.explode or parameter.style is None:
+        return _typed(texts if len(texts) > 1 else texts[0], parameter.schema, schemas)
+    return _from_delimited(parameter, texts[-1], texts[-1].split(DELIMITERS.get(parameter.style, ",")), schemas)
+
+
+def _from_delimited(parameter: Parameter, whole: str, pieces: list[str], schemas: Schemas) -> Any:
+    if is_json(parameter.media_type or ""):
+        return _json(whole)
+    kinds = _kinds(parameter.schema, schemas) if parameter.style else set()
+    readings: list[Any] = []
+    if "array" in kinds:
+        readings.append(pieces)
+    if "object" in kinds:
+        readings += _as_objects(pieces, parameter.explode)
+    typed = [_typed(reading, parameter.schema, schemas) for reading in (*readings, whole)]
+    return _best(typed, parameter.schema, schemas)
+
+
+def _as_objects(pieces: list[str], explode: bool) -> list[Json]:
+    """The object that the pieces spell, if they do."""
+    if explode:
+        return [dict(piece.partition("=")[::2] for piece in pieces)]
+    if len(pieces) % 2:
+        return []
+    return [dict(zip(pieces[::2], pieces[1::2], strict=True))]
 
 
 def _nested(pairs: Pairs) -> Any:
     """`[a][0]=x` and the like, as objects and arrays of text."""
     groups: dict[str, Pairs] = {}
     for key, value in pairs:
-        step = _BRACKETED.match(key)
-        groups.setdefault(step[1] if step else "", []).append((key[step.end() :] if step else "", value))
+        if step := _BRACKETED.match(key):
+            groups.setdefault(step[1], []).append((key[step.end() :], value))
+        else:
+            groups.setdefault("", []).append(("", value))
     if "" in groups:
         values = [value for _, value in groups[""]]
-        return values if len(values) > 1 or pairs[0][0] else values[0]
+        is_list = len(values) > 1 or pairs[0][0]
+        return values if is_list else values[0]
     members = {key: _nested(group) for key, group in groups.items()}
-    return list(members.values()) if members and list(members) == list(map(str, range(len(members)))) else members
+    if list(members) == list(map(str, range(len(members)))):
+        return list(members.values())
+    return members
 
 
 def _typed(value: Any, schema: Json, schemas: Schemas) -> Any:
     """Text, or arrays and objects of text, in the types that the schema asks for."""
-    shapes, kinds = shapes_of(schema, schemas), _kinds(schema, schemas)
+    shapes = shapes_of(schema, schemas)
     readings: list[Any]
     if isinstance(value, dict):
-        readings = [
-            {key: _typed(member, property_of([shape, *shapes], key), schemas) for key, member in value.items()}
-            for shape in [shape for shape in shapes if "properties" in shape] or shapes[:1]
-        ]
+        readings = _object_readings(value, shapes, schemas)
     elif isinstance(value, list):
-        items = [shape["items"] for shape in shapes if "items" in shape] or [{}]
-        readings = [[_typed(item, each, schemas) for item in value] for each in items]
+        item_schemas = [shape["items"] for shape in shapes if "items" in shape]
+        readings = [[_typed(item, each, schemas) for item in value] for each in item_schemas]
     else:
-        readings = [value] if "string" in kinds or not kinds else []
-        if kinds != {"string"}:
-            readings += [read] if (read := _json(value)) is not None and not isinstance(read, str | list) else []
-        if "array" in kinds:
-            items = [shape.get("items", {}) for shape in shapes if "array" in types_of(shape)]
-            readings += [[_typed(value, each, schemas)] for each in items if not _kinds(each, schemas) & {"array"}]
-            readings += [read, [read]] if isinstance(read := _json(value), list) else []
-    return _best(iter(readings or [value]), schema, schemas)
+        readings = _scalar_readings(value, _kinds(schema, schemas)) + _array_readings(value, shapes, schemas)
+    return _best(readings or [value], schema, schemas)
 
 
-def _best(readings: Iterator[Any], schema: Json, schemas: Schemas) -> Any:
-    listed = list(readings)
-    return next((value for value in listed if len(listed) == 1 or is_valid(value, schema, schemas)), listed[0])
+def _object_readings(members: Json, shapes: list[Json], schemas: Schemas) -> list[Any]:
+    objects = [shape for shape in shapes if "properties" in shape] or shapes[:1]
+    return [
+        {name: _typed(member, property_of([shape, *shapes], name), schemas) for name, member in members.items()}
+        for shape in objects
+    ]
+
+
+def _scalar_readings(text: str, kinds: set[str]) -> list[Any]:
+    readings: list[Any] = []
+    if "string" in kinds or not kinds:
+        readings.append(text)
+    if kinds != {"string"}:
+        value = _json(text)
+        if not isinstance(value, str | list | None):
+            readings.append(value)
+    return readings
+
+
+def _array_readings(text: str, shapes: list[Json], schemas: Schemas) -> list[Any]:
+    """One text as an array of one item, or as the JSON of an array."""
+    item_schemas = [shape.get("items", {}) for shape in shapes if "array" in types_of(shape)]
+    readings = [[_typed(text, each, schemas)] for each in item_schemas if "array" not in _kinds(each, schemas)]
+    if item_schemas and isinstance(value := _json(text), list):
+        readings += [value, [value]]
+    return readings
+
+
+def _best(readings: list[Any], schema: Json, schemas: Schemas) -> Any:
+    if len(readings) == 1:
+        return readings[0]
+    return next((value for value in readings if is_valid(value, schema, schemas)), readings[0])
 
 
 def _json(text: str) -> Any:

@@ -1,8 +1,7 @@
 """A validation error as what was expected, and what came."""
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from adapter._net.redaction import redact
@@ -30,39 +29,63 @@ _EXPECTATIONS = {
 
 
 class Mismatch(NamedTuple):
+    """One place at which a request or a reply differs from its description."""
+
     place: str
     expected: str
     got: str
+    general_place: str = ""
+    """The place without its list indexes, where it has any."""
 
     def __str__(self) -> str:
         return f"{self.place}: expected {self.expected}, got {self.got}"
 
     @property
-    def kind(self) -> tuple[str, str, str]:
+    def identity(self) -> tuple[str, str]:
         """The same for one fault in every item of a list, and in every reply."""
-        return re.sub(r"\[\d+\]", "[]", self.place), self.expected, self.got[:3] if self.place == "status" else ""
+        return self.general_place or self.place, self.expected
 
 
 def explain(place: str, error: Any, secrets: tuple[str, ...]) -> Iterator[Mismatch]:
     """`error` is one of the jsonschema package, which openapi-core uses."""
-    where = place + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path)
-    where, keyword, rule = redact(where, secrets)[:200], error.validator, error.validator_value
     if meant := _meant_branch(error):
-        yield from (mismatch for inner in meant for mismatch in explain(place, inner, secrets))
-    elif keyword == "required":
-        yield from (Mismatch(f"{where}.{name}", "a value", "none") for name in rule if name not in error.instance)
-    elif keyword == "additionalProperties":
+        for inner in meant:
+            yield from explain(place, inner, secrets)
+    elif error.validator == "required":
+        for name in error.validator_value:
+            if name not in error.instance:
+                yield _at(place, [*error.absolute_path, name], "a value", "none", secrets)
+    elif error.validator == "additionalProperties":
         extra = [name for name in error.instance if name not in error.schema.get("properties", ())]
-        yield Mismatch(where, "only the described properties", brief(redact(extra, secrets)))
+        yield _at(place, error.absolute_path, "only the described properties", brief(redact(extra, secrets)), secrets)
     else:
-        named = " or ".join([rule] if isinstance(rule, str) else rule) if keyword in ("type", "format") else brief(rule)
-        expected = _EXPECTATIONS.get(keyword, f"a value that meets {keyword}: {{}}").format(named)
-        yield Mismatch(where, expected, brief(redact(error.instance, secrets)))
+        yield _at(place, error.absolute_path, _expectation(error), brief(redact(error.instance, secrets)), secrets)
 
 
 def brief(value: Any, room: int = 120) -> str:
-    text = json.dumps(value.decode(errors="replace") if isinstance(value, bytes) else value, ensure_ascii=False)
-    return shortened(text, room)
+    """A value as JSON, cut to fit a line."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return shortened(json.dumps(value, ensure_ascii=False, default=str), room)
+
+
+def _at(root: str, steps: Iterable[str | int], expected: str, got: str, secrets: tuple[str, ...]) -> Mismatch:
+    exact = general = root
+    for step in steps:
+        if isinstance(step, int):
+            exact, general = f"{exact}[{step}]", f"{general}[]"
+        else:
+            exact, general = f"{exact}.{step}", f"{general}.{step}"
+    return Mismatch(shortened(redact(exact, secrets), 200), expected, got, redact(general, secrets))
+
+
+def _expectation(error: Any) -> str:
+    keyword, rule = error.validator, error.validator_value
+    if keyword not in ("type", "format"):
+        rule = brief(rule)
+    elif not isinstance(rule, str):
+        rule = " or ".join(rule)
+    return _EXPECTATIONS.get(keyword, f"a value that meets {keyword}: {{}}").format(rule)
 
 
 def _meant_branch(error: Any) -> list[Any]:

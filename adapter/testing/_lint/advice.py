@@ -16,11 +16,14 @@ _EMPTY_WORDS = frozenset(
 _WORDS_FOR_ONE_TO_BE_LOST = 12
 _WORDS_FOR_A_PLURAL_TO_BE_LOST = 6
 _WORDS_COMPARED = 60
+_SHARED_BY_MANY = 5
+_MOST_NAMES = 8
 
 
 def advice(tools: list[HttpTool]) -> Iterator[Fault]:
     for tool in tools:
         yield from _about(tool)
+    yield from _undescribed_parameters(tools)
     yield from _alike([tool for tool in tools if tool._operation.summary or tool._operation.description])
 
 
@@ -32,13 +35,6 @@ def _about(tool: HttpTool) -> Iterator[Fault]:
     if tool.description == f"{tool.method} {tool.path}":
         message = f"{tool.name} has no summary or description, so a model must guess from its name."
         yield Fault("advice", "undescribed", at, None, message, "Say what it does, and when to use it.")
-    body = operation.api.document.follow(operation.node.get("requestBody")) or {}
-    # What is said of a body with one field is said of that field.
-    covered = "field" if body.get("description") and sum(p.location == "field" for p in tool._declared) == 1 else ""
-    if blank := [p.wire_name for p in tool._declared if p.location != covered and not _is_described(p, tool)]:
-        names = ", ".join(blank[:8]) + (f" and {len(blank) - 8} more" if len(blank) > 8 else "")
-        message = f"{tool.name} does not describe its parameter{'s' * (len(blank) > 1)} {names}."
-        yield Fault("advice", "undescribed", at, None, message, "Say what each means, with its unit or an example.")
     if operation.responses and all(status.startswith(("4", "5")) for status in operation.responses):
         message = f"{tool.name} declares only errors, so every success breaks the description."
         yield Fault("advice", "undescribed", at, "responses", message, "Describe the reply to a call that works.")
@@ -47,20 +43,54 @@ def _about(tool: HttpTool) -> Iterator[Fault]:
         yield Fault("advice", "standard", at, "requestBody", message, "Use query parameters, or POST.")
 
 
+def _undescribed_parameters(tools: list[HttpTool]) -> Iterator[Fault]:
+    """One that many operations share, such as a version header, is named once."""
+    blanks = [(tool, _undescribed_names(tool)) for tool in tools]
+    users: dict[str, list[HttpTool]] = {}
+    for tool, names in blanks:
+        for name in names:
+            users.setdefault(name, []).append(tool)
+    for name, sharing in users.items():
+        if len(sharing) >= _SHARED_BY_MANY:
+            message = f"{len(sharing):,} operations do not describe their parameter {name}."
+            fix = "Say what it means. A parameter that operations share need be written only once."
+            yield Fault("advice", "undescribed", sharing[0]._operation.pointer, None, message, fix)
+    for tool, names in blanks:
+        if own := [name for name in names if len(users[name]) < _SHARED_BY_MANY]:
+            message = f"{tool.name} does not describe its {_listed(own)}."
+            fix = "Say what each means, with its unit or an example."
+            yield Fault("advice", "undescribed", tool._operation.pointer, None, message, fix)
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) == 1:
+        return f"parameter {names[0]}"
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return f"parameters {', '.join(names[:_MOST_NAMES])}{more}"
+
+
+def _undescribed_names(tool: HttpTool) -> list[str]:
+    parameters = list(tool._declared)
+    fields = [parameter for parameter in parameters if parameter.location == "field"]
+    body = tool._operation.api.document.follow(tool._operation.node.get("requestBody")) or {}
+    if len(fields) == 1 and body.get("description"):  # What is said of a body with one field is said of that field.
+        parameters.remove(fields[0])
+    return list(dict.fromkeys(p.wire_name for p in parameters if not _is_described(p, tool)))
+
+
 def _is_described(parameter: Parameter, tool: HttpTool) -> bool:
+    if parameter.description:
+        return True
     shapes = shapes_of(parameter.schema, tool.schemas)
     shapes += [tool.schemas.resolve(shape["items"]) for shape in shapes if "items" in shape]
+    # Frameworks make a title from the name, which says nothing new.
+    empty_titles = ((), _words(spaced(parameter.wire_name)), _words(parameter.wire_name))
     for shape in shapes:
-        # Frameworks make a title from the name, which says nothing new.
-        titled = _words(shape.get("title", "")) not in (
-            (),
-            _words(spaced(parameter.wire_name)),
-            _words(parameter.wire_name),
-        )
-        members = [tool.schemas.resolve(child) for child in shape.get("properties", {}).values()]
-        if titled or shape.get("description") or "const" in shape or any("description" in member for member in members):
+        if shape.get("description") or "const" in shape or _words(shape.get("title", "")) not in empty_titles:
             return True
-    return bool(parameter.description)
+        if any("description" in tool.schemas.resolve(child) for child in shape.get("properties", {}).values()):
+            return True
+    return False
 
 
 def _alike(tools: list[HttpTool]) -> Iterator[Fault]:
@@ -70,8 +100,9 @@ def _alike(tools: list[HttpTool]) -> Iterator[Fault]:
         by_words.setdefault(_words(tool.description), tool)
     for tool in tools:
         words = _words(tool.description)
-        is_long = _WORDS_FOR_ONE_TO_BE_LOST <= len(words) <= _WORDS_COMPARED
-        shorter = [words[:index] + words[index + 1 :] for index in range(len(words) * is_long)]
+        shorter = []
+        if _WORDS_FOR_ONE_TO_BE_LOST <= len(words) <= _WORDS_COMPARED:
+            shorter = [words[:index] + words[index + 1 :] for index in range(len(words))]
         twin = next((by_words[key] for key in (words, *shorter) if by_words.get(key, tool) is not tool), None)
         if twin is not None:
             how = "the same" if twin.description == tool.description else "nearly the same"

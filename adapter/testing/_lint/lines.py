@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import yaml
 
@@ -30,40 +31,51 @@ class Lines:
     by_pointer: dict[str, int] = field(default_factory=dict)
     duplicates: list[tuple[str, int]] = field(default_factory=list)
 
-    def of(self, pointer: str) -> int | None:
-        return self.by_pointer.get(pointer)
-
 
 def read_lines(content: bytes, pointers: Iterable[str]) -> Lines:
     """PyYAML is stricter than the importer's parser. Where it stops, the rest has no lines."""
-    wanted = {pointer[:end] for pointer in pointers for end, c in enumerate(pointer + "/") if c == "/"}
-    lines, stack = Lines(), [_Open(None, True)]
+    reader = _LineReader(pointers)
     text = _REFUSED.sub("0", content.decode(json.detect_encoding(content), "replace"))
-
-    def here() -> str:
-        return to_pointer(*(level.step for level in stack[1:]))
-
     with suppress(yaml.YAMLError):
         for event in yaml.parse(text, Loader=_LOADER):
-            kind, parent = type(event), stack[-1]
-            if kind in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
-                stack.pop()
-                continue
-            if not isinstance(event, yaml.NodeEvent):
-                continue
-            starts_member = not parent.awaits_value
-            if parent.keys is None:
-                parent.step = int(parent.step) + 1
-            elif starts_member:
-                parent.step = key = getattr(event, "value", "<<")
-                if key in parent.keys and key != "<<":
-                    lines.duplicates.append((here(), event.start_mark.line + 1))
-                parent.keys.add(key)
-            parent.awaits_value = parent.keys is not None and starts_member
-            opens = kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent)
-            is_wanted = parent.is_wanted and (starts_member or opens) and (pointer := here()) in wanted
-            if is_wanted and starts_member:
-                lines.by_pointer[pointer] = event.start_mark.line + 1
-            if opens:
-                stack.append(_Open(set() if kind is yaml.MappingStartEvent else None, is_wanted))
-    return lines
+            reader.read(event)
+    return reader.lines
+
+
+class _LineReader:
+    def __init__(self, pointers: Iterable[str]) -> None:
+        self.lines = Lines()
+        self._stack = [_Open(None, True)]
+        self._wanted: set[str] = set()
+        for pointer in pointers:
+            steps = pointer.split("/")
+            self._wanted.update("/".join(steps[:end]) for end in range(1, len(steps) + 1))
+
+    def read(self, event: Any) -> None:
+        if isinstance(event, yaml.CollectionEndEvent):
+            self._stack.pop()
+        if not isinstance(event, yaml.NodeEvent):
+            return
+        parent = self._stack[-1]
+        if parent.awaits_value:
+            parent.awaits_value = False
+        else:
+            self._start_member(parent, event)
+        if isinstance(event, yaml.CollectionStartEvent):
+            keys: set[str] | None = set() if isinstance(event, yaml.MappingStartEvent) else None
+            self._stack.append(_Open(keys, parent.is_wanted and self._here() in self._wanted))
+
+    def _start_member(self, parent: _Open, event: Any) -> None:
+        if parent.keys is None:
+            parent.step = int(parent.step) + 1
+        else:
+            parent.step = key = getattr(event, "value", "<<")
+            if key in parent.keys and key != "<<":
+                self.lines.duplicates.append((self._here(), event.start_mark.line + 1))
+            parent.keys.add(key)
+            parent.awaits_value = True
+        if parent.is_wanted and (pointer := self._here()) in self._wanted:
+            self.lines.by_pointer[pointer] = event.start_mark.line + 1
+
+    def _here(self) -> str:
+        return to_pointer(*(level.step for level in self._stack[1:]))

@@ -27,11 +27,14 @@ def manifest_faults(manifest: Manifest | CopilotManifest, apis: tuple[Api, ...])
     given = manifest.model_dump(exclude_unset=True)
     for key in _NEEDED if isinstance(manifest, Manifest) else _COPILOT_NEEDS:
         if not given.get(key):
-            yield _error(key, f"`{key}` is {'empty' if key in given else 'missing'}.", "Fill it in.")
+            yield _error(key, _blank(key, given), "Fill it in.")
     if isinstance(manifest, Manifest):
         yield from _texts(manifest, given)
-        yield from _auth(manifest, object_of(given, "auth"), apis)
-    else:
+        yield from _misspelt_keys(manifest, given)
+        yield from _auth(manifest, object_of(given, "auth"))
+        if manifest.auth.type == "none":
+            yield from _missing_auth(apis)
+    elif all(runtime.type == "openapi" for runtime in manifest.runtimes):
         yield from _functions(manifest, apis)
 
 
@@ -43,12 +46,14 @@ def _advice(key: str, message: str, fix: str) -> Fault:
     return _error(key, message, fix)._replace(level="advice")
 
 
+def _blank(key: str, given: Json) -> str:
+    return f"`{key}` is {'empty' if key in given else 'missing'}."
+
+
 def _texts(manifest: Manifest, given: Json) -> Iterator[Fault]:
     for key in _FOR_A_LISTING:
         if not text_of(given, key):
-            yield _advice(
-                key, f"`{key}` is {'empty' if key in given else 'missing'}.", "Fill it in: hosts show it to users."
-            )
+            yield _advice(key, _blank(key, given), "Fill it in: hosts show it to users.")
     for key, longest in _LONGEST.items():
         if (length := len(text_of(given, key))) > longest:
             yield _advice(key, f"`{key}` has {length:,} characters, and ChatGPT's limit is {longest:,}.", "Shorten it.")
@@ -59,13 +64,16 @@ def _texts(manifest: Manifest, given: Json) -> Iterator[Fault]:
         yield _advice("contact_email", f"{manifest.contact_email!r:.80} is no e-mail address.", "Give one.")
     if manifest.api.type.lower() != "openapi":
         yield _error("api/type", f"{manifest.api.type!r:.80} is no type of API.", "Write `openapi`.")
+
+
+def _misspelt_keys(manifest: Manifest, given: Json) -> Iterator[Fault]:
     absent = [key for key in Manifest.model_fields if key not in given]
     for key in manifest.model_extra or ():
         if hint := did_you_mean(key, absent):
             yield Fault("advice", "manifest", "", key, f"`{key}` is no key of a manifest{hint}.", "Correct its name.")
 
 
-def _auth(manifest: Manifest, given: Json, apis: tuple[Api, ...]) -> Iterator[Fault]:
+def _auth(manifest: Manifest, given: Json) -> Iterator[Fault]:
     auth = manifest.auth
     if given and given.get("type") not in _AUTH_TYPES:
         yield _error("auth/type", f"{given.get('type')!r:.80} is no type of `auth`.", f"Use {', '.join(_AUTH_TYPES)}.")
@@ -75,18 +83,21 @@ def _auth(manifest: Manifest, given: Json, apis: tuple[Api, ...]) -> Iterator[Fa
         for key, meaning in (("client_url", "the login page"), ("authorization_url", "the token endpoint")):
             if not text_of(given, key):
                 yield _error(f"auth/{key}", f"OAuth needs `{key}`.", f"Give the URL of {meaning}.")
-    secured = [op for api in apis for op in api.operations if op.security and all(op.security)]
-    if auth.type == "none" and secured:
-        message = (
-            f"`auth` is `none`, but the description asks for a credential on {secured[0].method} {secured[0].path}."
-        )
-        yield _advice("auth/type", message, "Make the two agree: a host that follows the manifest sends none.")
+
+
+def _missing_auth(apis: tuple[Api, ...]) -> Iterator[Fault]:
+    for api in apis:
+        for operation in api.operations:
+            if operation.security and all(operation.security):
+                route = f"{operation.method} {operation.path}"
+                message = f"`auth` is `none`, but the description asks for a credential on {route}."
+                yield _advice("auth/type", message, "Make the two agree: a host that follows the manifest sends none.")
+                return
 
 
 def _functions(manifest: CopilotManifest, apis: tuple[Api, ...]) -> Iterator[Fault]:
     ids = {operation.operation_id or "" for api in apis for operation in api.operations}
-    only_openapi = all(runtime.type == "openapi" for runtime in manifest.runtimes)
-    for index, function in enumerate(manifest.functions if only_openapi else ()):
+    for index, function in enumerate(manifest.functions):
         if function.name not in ids:
             message = f"No operation has the operationId {function.name!r}{did_you_mean(function.name, ids)}."
             yield _error(f"functions/{index}/name", message, "Name an operation of the description, or remove it.")

@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from adapter._spec.document import Document, Json
+from adapter._spec.document import Document, Json, object_of
 from adapter._spec.schemas import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
 
 _DATA = frozenset({"example", "examples", "default", "enum", "const", "links", "info", "tags", "security"})
 _BY_NAME = frozenset({"responses", "headers", "parameters", "content", "requestBodies", "encoding", "callbacks"})
 _SCHEMAS_BY_NAME = ("schemas", "definitions")
+_BRANCHES = {*ONE_SCHEMA, *SCHEMA_LISTS} - {"items", "additionalProperties", "prefixItems"}
 
 
 class Parts(NamedTuple):
@@ -33,26 +34,34 @@ def parts_of(document: Document) -> Parts:
         seen.add(id(node))
         if "schema" in node:
             parts.holders.append((node, name))
+            _follow_examples(node, document)
         for key, value in node.items():
-            if key == "$ref":
-                pending.append((document.target(node), name))
-            elif key == "schema":
-                schemas.append(value)
-            elif key in _SCHEMAS_BY_NAME and isinstance(value, dict):
-                schemas += value.values()
-            elif key == "examples" and isinstance(value, dict) and "schema" in node and "swagger" not in document.root:
-                for example in value.values():
-                    document.follow(example)
-            elif key in _BY_NAME and isinstance(value, dict):
-                pending += [
-                    (member, member_name)
-                    for member_name, member in value.items()
-                    if member_name[:2] != "x-" or key == "headers"
-                ]
-            elif key not in _DATA and not key.startswith("x-") and isinstance(value, dict | list):
-                pending.append((value, key))
+            schemas += _schemas_under(key, value)
+            pending += [(document.target(node), name)] if key == "$ref" else _objects_under(key, value)
     _add_schemas(schemas, document, parts)
     return parts
+
+
+def _follow_examples(holder: Json, document: Document) -> None:
+    if "swagger" not in document.root:
+        for example in object_of(holder, "examples").values():
+            document.follow(example)
+
+
+def _schemas_under(key: str, value: Any) -> list[Any]:
+    if key in _SCHEMAS_BY_NAME and isinstance(value, dict):
+        return list(value.values())
+    return [value] if key == "schema" else []
+
+
+def _objects_under(key: str, value: Any) -> list[tuple[Any, str]]:
+    """The parts of the description below a key that are neither schemas nor data, each with its own key."""
+    if not isinstance(value, dict | list) or key in (*_SCHEMAS_BY_NAME, "schema"):
+        return []
+    if key in _BY_NAME and isinstance(value, dict):
+        return [(member, name) for name, member in value.items() if key == "headers" or not name.startswith("x-")]
+    is_extension = key.startswith("x-") and key != "x-ms-paths"
+    return [] if key in _DATA or is_extension else [(value, key)]
 
 
 def _add_schemas(pending: list[Any], document: Document, parts: Parts) -> None:
@@ -64,12 +73,15 @@ def _add_schemas(pending: list[Any], document: Document, parts: Parts) -> None:
         seen.add(id(node))
         parts.schemas.append(node)
         for key, value in node.items():
-            if key == "$ref":
-                pending.append(document.target(node))
-            elif (key in SCHEMA_MAPS or key == "$defs") and isinstance(value, dict):
-                pending += value.values()
-            elif key in ONE_SCHEMA or key in SCHEMA_LISTS:
-                inner = value if isinstance(value, list) else [value]
-                pending += inner
-                if key not in ("items", "additionalProperties", "prefixItems"):
-                    parts.branches.update(map(id, inner))
+            inner = [document.target(node)] if key == "$ref" else _subschemas_under(key, value)
+            pending += inner
+            if key in _BRANCHES:
+                parts.branches.update(map(id, inner))
+
+
+def _subschemas_under(key: str, value: Any) -> list[Any]:
+    if (key in SCHEMA_MAPS or key == "$defs") and isinstance(value, dict):
+        return list(value.values())
+    if key in ONE_SCHEMA or key in SCHEMA_LISTS:
+        return value if isinstance(value, list) else [value]
+    return []

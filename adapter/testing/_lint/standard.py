@@ -1,6 +1,7 @@
 """What OpenAPI forbids: by the official schema of each version, and by the rules that only its text states."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -13,12 +14,15 @@ import jsonschema_rs
 
 from adapter._spec.api import Api
 from adapter._spec.document import Json, list_of, object_of, text_of
-from adapter._spec.parameters import PLACEHOLDER, name_of
+from adapter._spec.parameters import name_of
+from adapter._spec.paths import PLACEHOLDER
 from adapter._spec.pointers import to_pointer
+from adapter._text import shortened
 from adapter.testing._contract.mismatches import brief
 from adapter.testing._lint.findings import Fault
 
 _VALUE = "\0value\0"
+_PARAMETER_NAME = re.compile(r"\{[^{}=]*")
 _HOMES = {
     "servers": "at the top level",
     **dict.fromkeys(("schemes", "host", "basePath"), "in the URLs of `servers`"),
@@ -31,7 +35,9 @@ _HOMES = {
 
 def version_of(root: Json) -> str:
     stated = str(root.get("openapi", ""))[:3]
-    return "2.0" if "swagger" in root and not stated else stated if stated in ("3.1", "3.2") else "3.0"
+    if "swagger" in root and not stated:
+        return "2.0"
+    return stated if stated in ("3.1", "3.2") else "3.0"
 
 
 def breaches(api: Api) -> Iterator[Fault]:
@@ -42,8 +48,12 @@ def breaches(api: Api) -> Iterator[Fault]:
     above = {tuple(cause.instance_path[:end]) for cause in causes for end in range(len(cause.instance_path) + 1)}
     for cause in causes:
         yield from _worded(cause, version_of(root), keys, above)
-    yield from _repeated(api)
-    yield from _dangling(api)
+    if version_of(root) != "2.0":
+        yield from _repeated_paths(root)
+    yield from _repeated_ids(api)
+    yield from _repeated_parameters(api)
+    yield from _undefined_variables(api)
+    yield from _dangling_links(api)
 
 
 @cache
@@ -90,21 +100,27 @@ def _worded(error: Any, version: str, keys: frozenset[str], above: set[tuple[Any
             message = f"{standard} allows no {', '.join(f'`{key}`' for key in named[:8])} here."
             yield Fault("error", "standard", pointer, named[0], message, fix)
     elif kind == "required":
-        key = error.kind.property
-        yield Fault(
-            "error", "standard", pointer, None, f"`{key}` is missing, and {standard} requires it.", f"Add `{key}`."
-        )
+        message = f"`{error.kind.property}` is missing, and {standard} requires it."
+        yield Fault("error", "standard", pointer, None, message, f"Add `{error.kind.property}`.")
     else:
-        said = error.message.replace(_VALUE, brief(error.instance, 60))
-        if kind == "enum":
-            said = f"{brief(error.instance, 60)} is not one of {brief(error.kind.options, 200)}"
-        elif kind in ("not", "oneOf", "anyOf", "oneOfMultipleValid"):
-            said = (
-                f"the keys {brief(list(error.instance)) if isinstance(error.instance, dict) else ''} do not go together"
-            )
-        quote = kind == "type" and '"string"' in said and not isinstance(error.instance, dict | list | None)
-        fix = "Put it in quotes." if quote else _FIXES.get(kind, "Give it a value that the standard allows.")
-        yield Fault("error", "standard", pointer, None, f"In {standard}, {said[:300]}.", fix)
+        yield Fault("error", "standard", pointer, None, f"In {standard}, {shortened(_said(error), 300)}.", _fix(error))
+
+
+def _said(error: Any) -> str:
+    value = brief(error.instance, 60)
+    if error.kind.name == "enum":
+        return f"{value} is not one of {brief(error.kind.options, 200)}"
+    if error.kind.name in ("not", "oneOf", "anyOf", "oneOfMultipleValid"):
+        if isinstance(error.instance, dict):
+            return f"the keys {brief(list(error.instance))} do not go together"
+        return f"{value} is not allowed here"
+    return str(error.message).replace(_VALUE, value)
+
+
+def _fix(error: Any) -> str:
+    if error.kind.name == "type" and "string" in error.kind.types and isinstance(error.instance, int | float):
+        return "Put it in quotes."
+    return _FIXES.get(error.kind.name, "Give it a value that the standard allows.")
 
 
 _FIXES = {
@@ -119,37 +135,54 @@ _FIXES = {
 
 
 def _move(key: str, pointer: str, known: frozenset[str]) -> str:
+    """What to do with a key that is not allowed where it stands."""
+    in_schema = "/schema" in pointer or pointer.startswith("/definitions/")
+    if fix := _misplacement(key, pointer, in_schema):
+        return fix
+    if key not in known:
+        if meant := get_close_matches(key, sorted(known), n=1, cutoff=0.8):
+            return f"Write `{meant[0]}`, if that is meant."
+        if in_schema:
+            return "Move it under `properties` if it is one of those, or start its name with `x-`."
+    if pointer == "/components":
+        return "Move it under `schemas` if it is one of those, or start its name with `x-`."
+    return "Move it to where it belongs, remove it, or start its name with `x-`."
+
+
+def _misplacement(key: str, pointer: str, in_schema: bool) -> str:
     if key.startswith("/"):
         return "Indent it as far as the other paths."
     if pointer == "/paths":
         return "Start a path with a slash."
     if pointer.rpartition("/")[0].endswith("/examples"):
         return "Put the example itself under `value`."
-    in_schema = "/schema" in pointer or pointer.startswith("/definitions/")
     if key == "examples" and in_schema:
         return "In a schema of this version, give one `example`."
-    if key in _HOMES:
-        return f"Move it: it belongs {_HOMES[key]}."
-    if key not in known and (meant := get_close_matches(key, sorted(known), n=1, cutoff=0.8)):
-        return f"Write `{meant[0]}`, if that is meant."
-    if pointer == "/components" or (in_schema and key not in known):
-        home = "properties" if in_schema else "schemas"
-        return f"Move it under `{home}` if it is one of those, or start its name with `x-`."
-    return "Move it to where it belongs, remove it, or start its name with `x-`."
+    return f"Move it: it belongs {_HOMES[key]}." if key in _HOMES else ""
 
 
-def _dangling(api: Api) -> Iterator[Fault]:
-    """Names that nothing defines: of server variables and of linked operations."""
-    owners = {id(node): node for operation in api.operations for node in (operation.item, operation.node)}
-    for owner in (api.document.root, *owners.values()):
-        for server in (entry for entry in list_of(owner, "servers") if isinstance(entry, dict)):
-            yield from _variables(server)
+def _owners(api: Api) -> list[Json]:
+    """Each path item and operation, once."""
+    return list({id(node): node for operation in api.operations for node in (operation.item, operation.node)}.values())
+
+
+def _undefined_variables(api: Api) -> Iterator[Fault]:
+    for owner in (api.document.root, *_owners(api)):
+        for server in list_of(owner, "servers"):
+            if isinstance(server, dict):
+                yield from _variables(server)
+
+
+def _dangling_links(api: Api) -> Iterator[Fault]:
     ids = {operation.operation_id for operation in api.operations}
-    for response in (response for operation in api.operations for response in operation.responses.values()):
-        for link in (api.document.follow(entry) or {} for entry in object_of(response, "links").values()):
-            if (name := text_of(link, "operationId")) and name not in ids:
-                message = f"No operation has the operationId {name!r}."
-                yield Fault("error", "standard", link, "operationId", message, "Name one, or remove the link.")
+    for operation in api.operations:
+        for response in operation.responses.values():
+            for entry in object_of(response, "links").values():
+                link = api.document.follow(entry) or {}
+                name = text_of(link, "operationId")
+                if name and name not in ids:
+                    message = f"No operation has the operationId {name!r}."
+                    yield Fault("error", "standard", link, "operationId", message, "Name one, or remove the link.")
 
 
 def _variables(server: Json) -> Iterator[Fault]:
@@ -163,22 +196,28 @@ def _variables(server: Json) -> Iterator[Fault]:
             yield Fault("advice", "standard", variable, "default", "The default is not in the `enum`.", "Add it there.")
 
 
-def _repeated(api: Api) -> Iterator[Fault]:
-    paths, seen = object_of(api.document.root, "paths"), dict[str, str]()
+def _repeated_paths(root: Json) -> Iterator[Fault]:
+    paths = object_of(root, "paths")
+    seen: dict[str, str] = {}
     for path in paths:
-        first = seen.setdefault(PLACEHOLDER.sub("{}", path), path)
-        if first != path and version_of(api.document.root) != "2.0":
+        # In `{name=shelves/*}`, what follows the name is a part of the path.
+        first = seen.setdefault(_PARAMETER_NAME.sub("{", path), path)
+        if first != path:
             message = f"This path differs from {first} only in the names of its parameters."
             yield Fault("error", "standard", paths, path, message, "Merge the two, under one set of names.")
+
+
+def _repeated_ids(api: Api) -> Iterator[Fault]:
     ids: set[str | None] = set()
-    owners: dict[int, Json] = {}
     for operation in api.operations:
-        if operation.operation_id in ids and operation.operation_id:
+        if operation.operation_id and operation.operation_id in ids:
             message = f"The operationId {operation.operation_id!r} is used twice."
             yield Fault("error", "standard", operation.pointer, "operationId", message, "Give each operation its own.")
         ids.add(operation.operation_id)
-        owners |= {id(operation.item): operation.item, id(operation.node): operation.node}
-    for owner in owners.values():
+
+
+def _repeated_parameters(api: Api) -> Iterator[Fault]:
+    for owner in _owners(api):
         nodes = [api.document.follow(entry) or {} for entry in list_of(owner, "parameters")]
         for (name, location), times in Counter((name_of(node), text_of(node, "in")) for node in nodes).items():
             if times > 1 and name:

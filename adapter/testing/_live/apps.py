@@ -8,11 +8,11 @@ from typing import Any
 
 import httpx
 
-ORIGIN = "http://localhost"
-
 
 class InProcess:
     """Every request through `client` goes to the app, whatever host it names. An exception in the app is a 500."""
+
+    origin = "http://localhost"
 
     def __init__(self, app: Any) -> None:
         self._app = app
@@ -29,7 +29,7 @@ class InProcess:
             if self._is_asgi and not self._users:
                 from starlette.testclient import TestClient
 
-                client = TestClient(self._asgi, ORIGIN, raise_server_exceptions=False, follow_redirects=False)
+                client = TestClient(self._asgi, self.origin, raise_server_exceptions=False, follow_redirects=False)
                 self._asgi_client = self._stack.enter_context(client)
             self._users += 1
         try:
@@ -56,10 +56,11 @@ class InProcess:
         except Exception:
             if answered:
                 raise
-        for phase in () if answered else ("startup", "shutdown"):
-            await send({"type": f"lifespan.{phase}.complete"})
-            while phase == "startup" and (await receive())["type"] != "lifespan.shutdown":
+        if not answered:
+            await send({"type": "lifespan.startup.complete"})
+            while (await receive())["type"] != "lifespan.shutdown":
                 pass
+            await send({"type": "lifespan.shutdown.complete"})
 
     def _wsgi(self, environ: dict[str, Any], start_response: Any) -> Any:
         """WSGI wants the bytes of a path as Latin-1, where httpx gives it decoded."""

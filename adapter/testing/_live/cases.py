@@ -1,8 +1,9 @@
 """One contract test for each operation."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import warnings
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from unittest import SkipTest
@@ -10,43 +11,68 @@ from urllib.parse import urlsplit
 
 from adapter._auth.credentials import Credentials
 from adapter._flow import adrive, drive
+from adapter._importing.plugin import Plugin
 from adapter._net.urls import split_url
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.selection import Selector
+from adapter._tools.toolset import Toolset
+from adapter.testing._baseline import Baseline
 from adapter.testing._contract.mismatches import printable
-from adapter.testing._contract.outcomes import ContractViolation, Outcome
-from adapter.testing._contract.sources import Source, http_tools, opened
-from adapter.testing._live.resources import Resources
-from adapter.testing._live.trial import Run, Trial
+from adapter.testing._contract.violation import ContractViolation
+from adapter.testing._live.operation_test import OperationTest
+from adapter.testing._live.outcomes import Outcome
+from adapter.testing._live.resources import Endpoint, Resources
+from adapter.testing._live.run import Run
+from adapter.testing._sources import Source, http_tools, open_source
 
 if TYPE_CHECKING:
     from adapter.testing._live.apps import InProcess
 
 
 class ContractCase:
-    """The test of one operation. It makes the items that it needs, so cases run alone and in any order."""
+    """The test of one operation, from `contract_cases`.
 
-    def __init__(self, tool: HttpTool, run: Run, app: "InProcess | None") -> None:
-        self.tool, self.name = tool, tool.name
-        self._run, self._app = run, app
+    It makes the items that it needs, so cases run alone and in any order.
+    """
+
+    tool: HttpTool
+    """The tool whose operation it tests."""
+    name: str
+    """The tool's name, which pytest shows as the test's id."""
+
+    def __init__(self, endpoint: Endpoint, run: Run, subject: str, app: "InProcess | None") -> None:
+        self.tool, self.name = endpoint.tool, endpoint.tool.name
+        self._endpoint, self._run, self._subject, self._app = endpoint, run, subject, app
 
     def run(self) -> None:
-        """Raises `ContractViolation`, an `AssertionError`, or `unittest.SkipTest`, which pytest takes as a skip."""
+        """Run the test, and fail or skip as pytest and unittest expect. It warns of any item that it leaves behind.
+
+        Raises:
+            ContractViolation: The server broke its description. This is an `AssertionError`.
+            unittest.SkipTest: The operation could not be tried.
+            NetworkError: The server cannot be reached.
+        """
         __tracebackhide__ = True
         _raise_unless_passed(self.outcome())
 
     async def arun(self) -> None:
+        """The async twin of `run`."""
         __tracebackhide__ = True
         _raise_unless_passed(await self.aoutcome())
 
     def outcome(self) -> Outcome:
-        """Run the test, and return what came of it. Raises `NetworkError` where the server cannot be reached."""
-        with self._server():
-            return drive(Trial(self.tool, self._run).flow())
+        """Run the test, and return what came of it.
+
+        Raises:
+            NetworkError: The server cannot be reached.
+        """
+        with _running(self._app):
+            return drive(OperationTest(self._endpoint, self._run, self._subject).flow())
 
     async def aoutcome(self) -> Outcome:
-        with self._server():
-            return await adrive(Trial(self.tool, self._run).flow())
+        """The async twin of `outcome`."""
+        with _running(self._app):
+            return await adrive(OperationTest(self._endpoint, self._run, self._subject).flow())
 
     def __str__(self) -> str:
         return self.name
@@ -59,11 +85,6 @@ class ContractCase:
         """pytest names a parametrized test by this."""
         return self.name
 
-    @contextmanager
-    def _server(self) -> Iterator[None]:
-        with self._app.running() if self._app else nullcontext():
-            yield
-
 
 def contract_cases(
     source: Source | None = None,
@@ -72,51 +93,97 @@ def contract_cases(
     base_url: str | None = None,
     credentials: Credentials = None,
     allow_writes: bool = False,
+    strict: bool = False,
+    baseline: str | os.PathLike[str] | None = None,
     include: Selector | None = None,
     exclude: Selector | None = None,
     values: dict[str, Any] | None = None,
     **options: Any,
 ) -> list[ContractCase]:
-    """A case for each operation of a URL, a file or an imported plugin. No operation is called until a case runs.
+    """A test case for each operation. No operation is called until a case runs.
 
     Args:
-        app: An ASGI or WSGI app that answers in place of a server. `source` may then be a path on it, such as
-            `/docs/openapi.json`, or be left out where the app serves its description in a usual place.
+        source: An imported plugin, or the URL or path of a description, a manifest or a config file. With `app` it may
+            be a path on the app, or be left out where the app serves its description in a usual place.
+        app: An ASGI or WSGI app that answers in place of a server.
+        base_url: The server to test, in place of the one that the description names.
+        credentials: Secrets, as for `import_plugin_from_url`.
         allow_writes: Lets the cases create items, and change and delete those.
+        strict: Makes advice a failure, such as a refusal that the description does not declare.
+        baseline: A file of accepted failures, as `adapter test --update-baseline` writes it.
         include: Keeps only these tools. The others are never called, not even to make an item.
         exclude: Leaves these tools out.
         values: Arguments to use wherever they occur, such as a tenant that exists.
-        options: Those of `import_plugin_from_url`.
+        options: Those of `import_plugin_from_url`, such as `overlays`.
+
+    Raises:
+        PluginImportError: The source cannot be imported.
+        AdapterError: The baseline cannot be read.
     """
     if source is None and app is None:
         raise TypeError("contract_cases needs a source or an app")
+    run = Run(allow_writes, strict, None if baseline is None else Baseline(baseline, "test"))
     options |= {"base_url": base_url, "credentials": credentials, "include": include, "exclude": exclude}
-    server = None
-    if app is not None:
-        from adapter.testing._live.apps import ORIGIN, InProcess
+    if app is None:
+        return cases_for(drive(open_source(source or "", options)), run, values or {})
+    from adapter.testing._live.apps import InProcess
 
-        server = InProcess(app)
-        options["client"] = server.client
-        if source is None or (isinstance(source, str) and source.startswith("/") and not os.path.isfile(source)):
-            source = ORIGIN + (source or "")
-    with server.running() if server else nullcontext():
-        plugin = drive(opened(source or "", options))
-    tools = http_tools(plugin.bind(**values) if values else plugin)
-    if server and base_url is None:
-        tools = [_at_origin(tool, ORIGIN) for tool in tools]
-    run = Run(Resources(tools), allow_writes)
-    return [ContractCase(tool, run, server) for tool in tools]
+    server = InProcess(app)
+    with server.running():
+        plugins = drive(open_source(_on_app(source or "", server), options | {"client": server.client}))
+    if base_url is None:
+        for plugin in plugins:
+            plugin.tools = Toolset(_at_app(tool, server) for tool in http_tools(plugin))
+    return cases_for(plugins, run, values or {}, server)
 
 
-def _at_origin(tool: HttpTool, origin: str) -> HttpTool:
+def cases_for(
+    plugins: Sequence[Plugin], run: Run, values: dict[str, Any], app: "InProcess | None" = None
+) -> list[ContractCase]:
+    """The cases of several plugins. An item of one is never given to another."""
+    cases = []
+    for plugin in plugins:
+        prefix = f"{plugin.name}: " if len(plugins) > 1 else ""
+        bound = plugin.bind(**_meant_for(plugin, plugins, values)) if values else plugin
+        for endpoint in Resources(http_tools(bound), run.allow_writes).endpoints:
+            cases.append(ContractCase(endpoint, run, f"{prefix}{endpoint.tool.method} {endpoint.tool.path}", app))
+    return cases
+
+
+def _meant_for(plugin: Plugin, plugins: Sequence[Plugin], values: dict[str, Any]) -> dict[str, Any]:
+    """A value that no plugin takes goes to each, which then refuses it by name."""
+
+    def takes(candidate: Plugin, name: str) -> bool:
+        return any(tool._named(name) for tool in candidate.tools)
+
+    return {
+        name: value
+        for name, value in values.items()
+        if takes(plugin, name) or not any(takes(other, name) for other in plugins)
+    }
+
+
+def _running(app: "InProcess | None") -> AbstractContextManager[None]:
+    return app.running() if app else nullcontext()
+
+
+def _on_app(source: Source, app: "InProcess") -> Source:
+    if isinstance(source, str) and source[:1] in ("", "/") and not os.path.isfile(source):
+        return app.origin + source
+    return source
+
+
+def _at_app(tool: HttpTool, app: "InProcess") -> HttpTool:
     """The app stands for the host that the description names, so that name is never looked up."""
-    home = tool._api_client.home and split_url(origin)[0]
-    api_client = replace(tool._api_client, base_url=origin + urlsplit(tool._operation.server).path, home=home)
+    home = tool._api_client.home and split_url(app.origin)[0]
+    api_client = replace(tool._api_client, base_url=app.origin + urlsplit(tool._operation.server).path, home=home)
     return tool._replace(_api_client=api_client)
 
 
 def _raise_unless_passed(outcome: Outcome) -> None:
     __tracebackhide__ = True
+    if outcome.left_behind:
+        warnings.warn(printable(f"{outcome.name} left behind: {'; '.join(outcome.left_behind)}"), stacklevel=3)
     if outcome.status == "skipped":
         raise SkipTest(printable(outcome.reason))
     if outcome.failures:

@@ -1,272 +1,152 @@
-"""The items on the server that one operation's test uses: made by it and removed again, or else listed."""
+"""What a server says of an item, and which part of that is its id."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from itertools import count
-from typing import Any
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import unquote
 
-from adapter._flow import Flow
+from adapter._net import query
 from adapter._spec.document import Json
+from adapter._spec.keywords import as_type, types_of
 from adapter._spec.model import Parameter
-from adapter._tools.arguments import OMIT
-from adapter._tools.http_tool import HttpTool
-from adapter.errors import ArgumentError, CredentialError, LimitExceeded, NetworkError
-from adapter.testing._contract.exchange import Exchange, Reply
-from adapter.testing._contract.outcomes import Untestable
-from adapter.testing._live.identity import Item, entries_of, fields_of, is_envelope, located
-from adapter.testing._live.names import Names
-from adapter.testing._live.resources import Kind, Reference, Resources, folded
-from adapter.testing._samples.examples import examples_by_argument
-from adapter.testing._samples.samples import sample_arguments
+from adapter._spec.schemas import Schemas
+from adapter.testing._live.exchange import Reply
+from adapter.testing._live.marks import Mark
+from adapter.testing._live.resources import Kind
+from adapter.testing._live.words import ID_WORDS, folded, is_form_of
+from adapter.testing._samples.formats import is_valid
 
-_WORTH_ANOTHER_TRY = (400, 404, 409, 415, 422, 500)
+Origin = Literal["perhaps", "unproven", "misread", "ours", "theirs"]
+"""What is known of who made an item.
+
+- `perhaps`: a create was sent, and no reply says whether it worked.
+- `unproven`: the create worked, but nothing shows that this is a new item.
+- `misread`: the id in the reply belongs to an item that does not hold what was sent.
+- `ours`: it is proved to be new. Only such an item is ever changed or deleted.
+- `theirs`: it was there before.
+"""
+
+_WRAPPERS = ("data", "result", "value", "attributes", "item", "record", "payload")
+_OTHER_KEYS = ("uid", "pk", "key", "slug", "location")
+_HANDLES = ("slug", "username", "login", "name")
 
 
-class Items:
-    def __init__(
-        self, resources: Resources, allow_writes: bool, send: Callable[[Exchange], Flow[Reply]], serial: "count[int]"
-    ) -> None:
-        self._resources, self._allow_writes, self._send = resources, allow_writes, send
-        self._names = Names(serial)
-        self._made: list[Item] = []
-        self._current: dict[Kind, Item] = {}
-        self._listed: dict[Kind, list[Item]] = {}
-        self._places: dict[Kind, Any] = {}
-        self._making: set[Kind] = set()
-        self._unmade: dict[Kind, str] = {}
-        self.left_behind = 0
+@dataclass(eq=False)
+class Item:
+    kind: Kind
+    nouns: tuple[str, ...]
+    """The stems of what it is called."""
+    fields: Json
+    """What the server said of it, by folded name."""
+    parents: dict[Kind, Any] = field(default_factory=dict)
+    """The ids of the items under which it lives."""
+    origin: Origin = "theirs"
+    marks: dict[str, Mark] = field(default_factory=dict)
+    """The unique values that it was made with, by folded name."""
+    marks_prove: bool = False
+    """Whether an item that shows a mark must be new, rather than an old one that the create has overwritten."""
+    made_by: str = ""
 
-    def fixed_names(self, tool: HttpTool) -> set[str]:
-        """The arguments of a write that say which item it touches. Another value, or none, might touch another."""
-        effect = self._resources.effect(tool)
-        if effect == "reads":
-            return set()
-        references = (found.parameter for found in self._resources.references(tool))
-        options = (p for p in tool.parameters if effect == "deletes" and not p.required)
-        return {p.name for p in (*references, *self._keys(tool), *options)}
+    @property
+    def ids(self) -> Json:
+        """The fields that tell it from any other item."""
+        names = [name for name in self.fields if name in ID_WORDS or self._is_own_id(name)] or _OTHER_KEYS
+        return {name: self.fields[name] for name in names if type(self.fields.get(name)) in (str, int)}
 
-    def aimed(
-        self, tool: HttpTool, arguments: Json, varied: Parameter | None = None, *, rename: bool = False
-    ) -> Flow[Json]:
-        """The arguments with real ids and unused names in them. An example keeps a free name, unless `rename` is set.
+    def id_for(self, parameter: Parameter, schemas: Schemas) -> Any:
+        """The value by which this parameter names the item, or None."""
+        kinds = types_of(schemas.resolve(parameter.schema))
+        for name in self._names_for(folded(parameter.wire_name), kinds):
+            value = as_type(self.fields.get(name), kinds)
+            if (
+                type(value) in (str, int)
+                and value not in ("", ".", "..")
+                and is_valid(value, parameter.schema, schemas)
+            ):
+                return value
+        return None
 
-        Raises `Untestable` where a write would touch what is not ours.
-        """
-        effect, references = self._resources.effect(tool), self._resources.references(tool)
-        target = next((found for found in references if found.is_target), None)
-        if effect in ("changes", "deletes") and (target is None or target.parameter.name in tool._bound):
-            raise Untestable("nothing shows that it would change only what this run made")
-        aimed = dict(arguments)
-        for found in references:
-            name = found.parameter.name
-            if name in tool._bound or found.parameter == varied:
-                continue
-            if name in aimed or (effect != "reads" and found.parameter.location == "path"):
-                aimed[name] = yield from self._id_for(tool, found, aimed.get(name))
-        if effect != "reads":
-            aimed |= self._free_names(tool, aimed, varied, rename)
-            aimed |= self._safe_keys(tool, aimed, self._current.get(target.kind) if target else None)
-        if effect == "deletes":  # An option such as `all` or `cascade` may reach past the item.
-            aimed = {p.name: aimed[p.name] for p in tool.parameters if p.name in aimed and p.required}
-        return aimed
+    def is_same(self, other: Json, keys: Collection[str] = ()) -> bool:
+        """Whether these fields hold its id, or one of its `keys`."""
+        names = (*self.ids, *keys)
+        return any(
+            self.fields.get(name) is not None and str(self.fields[name]) == str(other.get(name)) for name in names
+        )
 
-    def prepare(self, tool: HttpTool) -> Flow[None]:
-        """Before a list is read, put something in it. Before an item is made, see which ones are there already."""
-        kind = self._resources.kind(tool)
-        if self._resources.effect(tool) == "creates":
-            yield from self._list(kind)
-        elif self._resources.lister(kind) is tool:
-            with suppress(Untestable):
-                yield from self._own(kind)
+    def is_marked_in(self, fields: Json) -> bool:
+        """Whether these fields are those of an item that was made with one of its marks."""
+        shown = [str(value).casefold() for value in fields.values() if type(value) in (str, int)]
+        return any(mark.token in text for mark in self.marks.values() for text in shown)
 
-    def record(self, tool: HttpTool, arguments: Json, reply: Reply) -> Item | None:
-        """Take note of what a call has made or removed."""
-        effect, kind = self._resources.effect(tool), self._resources.kind(tool)
-        if effect == "deletes" and reply.succeeded:
-            gone = [self._current.get(found.kind) for found in self._resources.references(tool) if found.is_target]
-            if tool is self._resources.deleter(gone[0].kind if gone and gone[0] else ()):
-                self._made = [item for item in self._made if item not in gone]
-            self._current = {kind: item for kind, item in self._current.items() if item not in gone}
-        if effect == "changes" and reply.succeeded and (own := self._current.get(self._resources.item_kind(tool))):
-            said = fields_of(reply.body, own.nouns)
-            if own.is_same(said):  # Its name may be what a path calls it by.
-                own.fields.update(said)
-        if effect != "creates" or not reply.succeeded:
-            return None
-        chosen = {
-            folded(p.wire_name): arguments[p.name] for p in self._keys(tool) if arguments.get(p.name, OMIT) is not OMIT
-        }
-        nouns = self._resources.nouns(kind)
-        fields = chosen | located(reply) | fields_of(reply.body, nouns)
-        item = Item(kind, nouns, fields, self._parents(tool, arguments))
-        # A server may answer a create with an item that it already had, and that one is not ours to delete.
-        known = any(item.is_same(old.fields, self._resources.key_names(kind)) for old in self._listed.get(kind, ()))
-        if known or (reply.status == 200 and "201" in tool._operation.responses and not self._names.is_borne_by(item)):
-            return None
-        self._made.append(item)
-        return item
-
-    def remove(self, item: Item) -> Flow[None]:
-        """Delete an item that this run made, if the description has a way to."""
-        self._made.remove(item)
-        if not (yield from self._delete(item)):
-            self.left_behind += 1
-            self._names.reserve(item)
-
-    def remove_all(self) -> Flow[None]:
-        while self._made:
-            yield from self.remove(self._made[-1])
-
-    def _delete(self, item: Item) -> Flow[bool]:
-        if (deleter := self._resources.deleter(item.kind)) is None:
+    def is_contradicted_by(self, fields: Json) -> bool:
+        """Whether these fields are another item's: they hold something else for a mark, or hold it only deeper."""
+        if self.is_marked_in(fields):
             return False
-        targets = [found.parameter.name for found in self._resources.references(deleter) if found.is_target]
-        deleter = deleter._replace(
-            _bound={name: value for name, value in deleter._bound.items() if name not in targets}
-        )
-        with suppress(ArgumentError, CredentialError, NetworkError, LimitExceeded):
-            arguments = sample_arguments(deleter)
-            for found in self._resources.references(deleter):
-                if found.parameter.name in deleter._bound:
-                    continue
-                if found.kind == item.kind or found.parameter.location == "path":
-                    own = found.kind == item.kind
-                    value = item.id_for(found.parameter, deleter.schemas) if own else item.parents.get(found.kind)
-                    if value is None:
-                        return False
-                    arguments[found.parameter.name] = value
-            reply = yield from self._send(Exchange(deleter, arguments))
-            return reply.succeeded or reply.status == 410
-        return False
+        whole = str(fields).casefold()
+        return any(mark.token in whole or fields.get(name) not in (None, "") for name, mark in self.marks.items())
 
-    def _id_for(self, tool: HttpTool, found: Reference, given: Any) -> Flow[Any]:
-        parameter, effect = found.parameter, self._resources.effect(tool)
-        touched = effect != "reads" and (found.is_target or parameter.location == "path")
-        try:
-            own = yield from self._own(found.kind)
-            if (value := own.id_for(parameter, tool.schemas)) is None:
-                raise Untestable(f"the reply that made an item holds no value for {parameter.name}")
-            return value
-        except Untestable:
-            if touched and (self._resources.creator(found.kind) or (found.is_target and not self._is_in_ours(tool))):
-                raise
-        if touched:
-            return self._parent(tool, found)
-        listed = (item.id_for(parameter, tool.schemas) for item in (yield from self._list(found.kind)))
-        return next((value for value in listed if value is not None), given)
+    def _is_own_id(self, name: str) -> bool:
+        return name.endswith("id") and is_form_of(name.removesuffix("id"), self.nouns)
 
-    def _is_in_ours(self, tool: HttpTool) -> bool:
-        """Whether its path leads through an item that this run made, as to a tag of our bookmark."""
-        above = (found for found in self._resources.references(tool) if not found.is_target)
-        free = (
-            found for found in above if found.parameter.location == "path" and found.parameter.name not in tool._bound
-        )
-        return any(found.kind in self._current for found in free)
+    def _names_for(self, name: str, kinds: Collection[str]) -> Iterator[str]:
+        """`issue_number` is also an issue's `number`, and `todo` its `id`."""
+        yield name
+        if name.startswith(self.nouns):
+            yield from (key for key in self.fields if len(key) > 1 and name.endswith(key))
+        if name == "index":
+            yield "number"
+        is_noun = is_form_of(name, self.nouns)
+        # Where `/orgs/{org}` takes text, the id 5 may be another one's name.
+        if is_noun and "string" in kinds and type(self.fields.get("id")) is int:
+            yield from _HANDLES
+        if is_noun or name.endswith((*ID_WORDS, "pk", "key")):
+            yield from self._id_names()
+        yield "location"
 
-    def _parent(self, tool: HttpTool, found: Reference) -> Any:
-        """A place to work in that no operation makes, such as a user's name: one that nobody else is likely to have."""
-        if found.kind not in self._places:
-            self._places[found.kind] = self._unused(tool, found.parameter)
-        return self._places[found.kind]
+    def _id_names(self) -> list[str]:
+        return [*ID_WORDS, *filter(self._is_own_id, self.fields), "location", *_OTHER_KEYS]
 
-    def _own(self, kind: Kind) -> Flow[Item]:
-        if kind in self._current:
-            return self._current[kind]
-        if kind in self._unmade:
-            raise Untestable(self._unmade[kind])
-        creator = self._resources.creator(kind)
-        if creator is None or kind in self._making or not self._allow_writes:
-            raise Untestable("no operation makes an item for it to work on")
-        self._making.add(kind)
-        try:
-            yield from self._list(kind)
-            # A full item lets later replies show every field. The examples' own names are the last resort.
-            full, least = sample_arguments(creator, full=True), sample_arguments(creator)
-            for given, rename in ((full, True), (least, True), (least, False))[full == least :]:
-                arguments = yield from self.aimed(creator, given, rename=rename)
-                reply = yield from self._send(Exchange(creator, arguments))
-                if reply.status not in _WORTH_ANOTHER_TRY:
-                    break
-        except (ArgumentError, CredentialError) as error:
-            raise Untestable(f"{creator.name} could not be called to make an item for it") from error
-        finally:
-            self._making.discard(kind)
-        if (item := self.record(creator, arguments, reply)) is None:
-            self._unmade[kind] = f"{creator.name} made no new item for it to work on: it answered {reply.status}"
-            raise Untestable(self._unmade[kind])
-        self._current[kind] = item
-        return item
 
-    def _list(self, kind: Kind) -> Flow[list[Item]]:
-        lister = self._resources.lister(kind)
-        if kind not in self._listed:
-            self._listed[kind] = []
-            with suppress(ArgumentError, CredentialError):
-                if lister is not None:
-                    reply = yield from self._send(
-                        Exchange(lister, (yield from self.aimed(lister, sample_arguments(lister))))
-                    )
-                    entries = entries_of(reply.body) if reply.succeeded else None
-                    nouns = self._resources.nouns(kind)
-                    self._listed[kind] = [Item(kind, nouns, fields_of(entry, nouns), {}) for entry in entries or ()]
-            for item in self._listed[kind]:
-                self._names.reserve(item)
-        return self._listed[kind]
+def entries_of(body: Any, depth: int = 3) -> list[Any] | None:
+    """The entries of a list, bare or in envelopes."""
+    if isinstance(body, list):
+        return body
+    if not isinstance(body, dict) or not depth:
+        return None
+    lists = [entries_of(member, depth - 1) for member in body.values()]
+    return max((entries for entries in lists if entries is not None), key=_count_objects, default=None)
 
-    def _free_names(self, tool: HttpTool, arguments: Json, varied: Parameter | None, rename: bool) -> Json:
-        examples, nouns, free = examples_by_argument(tool), self._resources.nouns(self._resources.item_kind(tool)), {}
-        for p in tool.parameters:
-            if p.location in ("field", "body", "query") and p.name in arguments:
-                name, value = "" if p.location == "body" else p.wire_name, arguments[p.name]
-                renew = p != varied and (rename or value not in examples.get(p.name, ()))
-                free[p.name] = self._names.freed(name, value, p.schema, tool.schemas, nouns, renew)
-        return free
 
-    def _safe_keys(self, tool: HttpTool, arguments: Json, own: Item | None) -> Json:
-        """In the place of each key in the body, that of our item or an unused one."""
-        nouns, safe = self._resources.nouns(self._resources.item_kind(tool)), {}
-        keys = self._resources.key_names(self._resources.item_kind(tool))
-        for fixed in (p for p in tool._declared if p.location == "field" and p.name in tool._bound):
-            if folded(fixed.wire_name) in keys and (own or not self._names.is_free(tool._bound[fixed.name])):
-                raise Untestable(f"the given {fixed.name} may be that of an item which this run did not make")
-        for key in (key for key in self._keys(tool) if key.name in arguments):
-            if own:
-                safe[key.name] = OMIT if (value := own.id_for(key, tool.schemas)) is None else value
-            else:
-                safe[key.name] = self._unused(tool, key) if key.required else OMIT
-        for p in tool.parameters:
-            holds_item = p.location == "body" or (p.location == "field" and is_envelope(folded(p.wire_name), nouns))
-            if holds_item and isinstance(arguments.get(p.name), dict | list):
-                safe[p.name] = self._with_safe_keys(tool, arguments[p.name], own)
-        return safe
+def fields_of(body: Any, nouns: tuple[str, ...]) -> Json:
+    """An item's fields, out of their envelope."""
+    if not isinstance(body, dict):
+        return {"id": body} if _may_be_id(body) else {}
+    fields = {folded(name): value for name, value in body.items()}
+    for name, value in list(fields.items()):
+        # Any other nested object, such as an owner, is another item.
+        if isinstance(value, dict) and is_envelope(name, nouns):
+            inner = fields_of(value, nouns)
+            has_own_id = not fields.keys().isdisjoint(ID_WORDS)
+            fields = inner | fields if has_own_id else fields | inner
+    return fields
 
-    def _keys(self, tool: HttpTool) -> list[Parameter]:
-        """The fields of a write's body that hold the item's own key. A server may look for the item by them."""
-        if self._resources.effect(tool) == "reads":
-            return []
-        names = self._resources.key_names(self._resources.item_kind(tool))
-        taken = {found.parameter.name for found in self._resources.references(tool)}
-        return [
-            p for p in tool.parameters if p.location == "field" and folded(p.wire_name) in names and p.name not in taken
-        ]
 
-    def _with_safe_keys(self, tool: HttpTool, body: Any, own: Item | None) -> Any:
-        """A body or envelope with no key in it that could name somebody else's item."""
-        if isinstance(body, list):
-            return [self._with_safe_keys(tool, entry, own) for entry in body]
-        if not isinstance(body, dict):
-            return body
-        names = self._resources.key_names(own.kind if own else self._resources.kind(tool))
-        keys = [
-            Parameter(key, key, "field", True, {"type": "integer" if type(body[key]) is int else "string"})
-            for key in body
-            if folded(key) in names
-        ]
-        return body | {key.name: (own and own.id_for(key, tool.schemas)) or self._unused(tool, key) for key in keys}
+def location_in(reply: Reply) -> Json:
+    """The last step of a new item's `Location`. That of a 202 leads to a job."""
+    last = query.path_of(reply.headers.get("location", "")).rstrip("/").rpartition("/")[2]
+    return {"location": unquote(last)} if last and reply.status == 201 else {}
 
-    def _parents(self, tool: HttpTool, arguments: Mapping[str, Any]) -> dict[Kind, Any]:
-        in_path = (found for found in self._resources.references(tool) if found.parameter.location == "path")
-        return {found.kind: {**tool._bound, **arguments}.get(found.parameter.name) for found in in_path}
 
-    def _unused(self, tool: HttpTool, parameter: Parameter) -> Any:
-        return self._names.unlikely(parameter.name, parameter.schema, tool.schemas)
+def is_envelope(name: str, nouns: tuple[str, ...]) -> bool:
+    """Whether a field holds the item itself, as `data` or `todo` does."""
+    return name in _WRAPPERS or is_form_of(name, nouns)
+
+
+def _count_objects(entries: list[Any]) -> int:
+    return sum(isinstance(entry, dict) for entry in entries)
+
+
+def _may_be_id(body: Any) -> bool:
+    """A bare 1 may be a count of rows, and a word a message."""
+    text = str(body)
+    return type(body) in (str, int) and " " not in text and text not in ("0", "1") and not text.isalpha()

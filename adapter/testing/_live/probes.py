@@ -1,42 +1,35 @@
 """The requests to try on one operation: its examples, a least and a full one, boundary values and invalid ones."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
-from adapter._spec.model import Parameter
-from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT
 from adapter._tools.http_tool import HttpTool
 from adapter.testing._contract.contract import is_closed
-from adapter.testing._contract.exchange import Damage
 from adapter.testing._contract.mismatches import brief
+from adapter.testing._live.exchange import Damage
+from adapter.testing._live.fields import Field, with_value
+from adapter.testing._live.marks import UNUSED_NUMBER
+from adapter.testing._samples.arguments import are_valid
 from adapter.testing._samples.examples import body_examples, examples_by_argument
-from adapter.testing._samples.formats import INTEGER_RANGES, is_valid
-from adapter.testing._samples.samples import (
-    LONGEST,
-    UNUSED_NUMBER,
-    NoValue,
-    as_number,
-    numeric_range,
-    refusal,
-    sample,
-    sample_arguments,
-)
+from adapter.testing._samples.formats import INTEGER_RANGES, TEXT_SAMPLES
+from adapter.testing._samples.scalars import LONGEST, as_number, numeric_range
+from adapter.testing._samples.values import NoValue, sample
 
-Role = Literal["plain", "example", "limit", "edge", "invalid"]
+Role = Literal["plain", "example", "limit", "edge", "unknown id", "invalid"]
 """`limit` is a value that the description names as allowed, and `edge` one that it merely does not forbid."""
 
-NO_ITEM = "naming no item"
 _MOST_EXAMPLES = 10
 _MOST_OPTIONS = 8
 _MOST_ITEMS = 100
 _MOST_PER_ARGUMENT = 60
 _DEPTH = 3
 _STRICT_FORMATS = ("date", "date-time", "time", "uuid", "email", "uri", "ipv4", "ipv6")
+_NON_ASCII = "日本語 é'\"😀 and more"
 _WRONG_TYPES: dict[str, Any] = {
     "integer": "not-a-number",
     "number": "not-a-number",
@@ -51,7 +44,8 @@ class Probe(NamedTuple):
     label: str
     role: Role
     arguments: Json
-    varied: Parameter | None = None
+    varied: Field | None = None
+    """The one field in which it differs from an ordinary request, with its ordinary value."""
     control: Json | None = None
     """For a `limit`, the same arguments with an ordinary value in its place."""
     damage: Damage = None
@@ -62,110 +56,142 @@ class _Change(NamedTuple):
     what: str
     value: Any
     control: Any = None
-    place: str = ""
 
 
-def probes_for(tool: HttpTool, untouched: Container[str]) -> list[Probe]:
-    """The `untouched` arguments are never varied. Raises `ArgumentError` where no valid arguments are found."""
-    least, full = sample_arguments(tool), sample_arguments(tool, full=True)
-    probes = [
-        *(Probe(f"example {n}", "example", arguments) for n, arguments in enumerate(_examples(tool, least), 1)),
-        Probe("the least request", "plain", least),
-        Probe("the full request", "plain", full),
-    ]
+def probes_for(tool: HttpTool, least: Json, full: Json) -> list[Probe]:
+    """Each distinct request, the invalid ones last."""
+    probes = [Probe(f"example {n}", "example", arguments) for n, arguments in enumerate(_examples(tool, least), 1)]
+    probes += [Probe("the least request", "plain", least), Probe("the full request", "plain", full)]
     for parameter in tool.parameters:
-        if parameter.name in full and parameter.name not in untouched:
-            base = least if not refusal(tool, least | {parameter.name: full[parameter.name]}) else full
-            probes += islice(_varied(tool, parameter, base, full[parameter.name]), _MOST_PER_ARGUMENT)
-    body = tool._operation.inputs.body
-    if (
-        body
-        and body.encoding == "json"
-        and any(p.location in ("field", "body") and p.name in full for p in tool.parameters)
-    ):
-        probes.append(Probe("a body that is not JSON", "invalid", full, damage="cut"))
-        if is_closed(tool._operation):
-            probes.append(Probe("a body with an unknown field", "invalid", full, damage="extra"))
+        if parameter.name in full:
+            base = least | {parameter.name: full[parameter.name]}
+            argument = Field.of(parameter, full[parameter.name], tool.schemas)
+            probes += islice(_varied(tool, argument, base if _fit_together(tool, base) else full), _MOST_PER_ARGUMENT)
+    probes += _damaged(tool, full)
     distinct: dict[str, Probe] = {}
     for probe in probes:
-        # An id that is not the varied argument gives way to a real one, so those two requests differ.
-        is_own_id = probe.varied is not None and probe.varied.location == "path"
-        # A limit is weighed by its own control, though the least request may hold the same value.
-        key = (sorted(probe.arguments.items()), probe.damage, is_own_id, probe.control)
-        distinct.setdefault(repr(key), probe)
+        distinct.setdefault(_identity(probe), probe)
     return sorted(distinct.values(), key=lambda probe: probe.role == "invalid")
+
+
+def _identity(probe: Probe) -> str:
+    # An id that is not the varied argument gives way to a real one, so those two requests differ.
+    is_own_id = probe.varied is not None and probe.varied.parameter.location == "path"
+    # A limit is weighed by its own control, though the least request may hold the same value.
+    return repr((sorted(probe.arguments.items()), probe.damage, is_own_id, probe.control))
+
+
+def _fit_together(tool: HttpTool, arguments: Json) -> bool:
+    """For arguments that are each valid. Only the fields of a body can still clash, or need each other."""
+    return tool._body is None or are_valid(tool, arguments)
 
 
 def _examples(tool: HttpTool, least: Json) -> Iterator[Json]:
     in_body = {p.name for p in tool.parameters if p.location in ("field", "body")}
-    examples = {name: values for name, values in examples_by_argument(tool).items() if name not in in_body}
-    schemas = {p.name: p.schema for p in tool.parameters}
-    bodies = [
-        body for body in body_examples(tool) if body and all(is_valid(body[n], schemas[n], tool.schemas) for n in body)
-    ]
-    for index in range(min(max(map(len, [bodies, *examples.values()])), _MOST_EXAMPLES)):
-        arguments = least | {name: values[index % len(values)] for name, values in examples.items()}
-        if bodies:
-            arguments = {name: value for name, value in arguments.items() if name not in in_body}
-            arguments |= bodies[index % len(bodies)]
-        if not refusal(tool, arguments):
+    outside = {name: values for name, values in examples_by_argument(tool).items() if name not in in_body}
+    bodies = list(filter(None, body_examples(tool)))
+    count = max(map(len, [bodies, *outside.values()]))
+    for index in range(min(count, _MOST_EXAMPLES)):
+        arguments = _example(index, least, in_body, outside, bodies)
+        if are_valid(tool, arguments):
             yield arguments
 
 
-def _varied(tool: HttpTool, parameter: Parameter, base: Json, usual: Any) -> Iterator[Probe]:
-    name, body = parameter.name, tool._operation.inputs.body
-    in_body = parameter.location in ("field", "body")
-    as_json = bool(in_body and body and body.encoding == "json")
-    # A form without its only field is no body at all, which may be allowed. And every request has a User-Agent.
-    is_always_there = parameter.location == "path" or parameter.wire_name.lower() == "user-agent"
-    if parameter.required and not is_always_there and (as_json or not in_body or (body and body.required)):
-        damage: Damage = "absent" if parameter.location == "body" else "present" if as_json else None
-        yield Probe(f"{name} left out", "invalid", base | {name: OMIT}, parameter, damage=damage)
-    if parameter.binary or (in_body and body and body.encoding == "text"):
+def _example(index: int, least: Json, in_body: set[str], outside: dict[str, list[Any]], bodies: list[Json]) -> Json:
+    arguments = least | {name: values[index % len(values)] for name, values in outside.items()}
+    if not bodies:
+        return arguments
+    return {name: value for name, value in arguments.items() if name not in in_body} | bodies[index % len(bodies)]
+
+
+def _damaged(tool: HttpTool, full: Json) -> Iterator[Probe]:
+    has_body = any(p.location in ("field", "body") and p.name in full for p in tool.parameters)
+    if has_body and tool._body and tool._body.encoding == "json":
+        yield Probe("a body that is not JSON", "invalid", full, damage="cut")
+        if is_closed(tool._operation):
+            yield Probe("a body with an unknown field", "invalid", full, damage="extra")
+
+
+def _varied(tool: HttpTool, argument: Field, base: Json) -> Iterator[Probe]:
+    encoding = tool._body.encoding if tool._body and argument.in_body else None
+    if _can_be_missed(tool, argument):
+        damage: Damage = "present" if encoding == "json" else None
+        if argument.parameter.location == "body":
+            damage = "absent"
+        yield Probe(
+            f"{argument.label} left out", "invalid", with_value(base, argument.path, OMIT), argument, None, damage
+        )
+    if argument.parameter.binary or encoding == "text":
         return
-    changes = _changes(parameter.schema, usual, tool.schemas, as_json, _DEPTH)
-    if parameter.location == "path" and "enum" not in tool.schemas.resolve(parameter.schema):
-        changes = chain(changes, [_Change("edge", NO_ITEM, UNUSED_NUMBER if type(usual) is int else usual)])
-    for change in changes:
+    for field, change in _changes_within(argument, encoding == "json", _DEPTH):
+        arguments = with_value(base, field.path, change.value)
+        if _is_as_claimed(tool, argument, arguments, change):
+            control = None if change.control is None else with_value(base, field.path, change.control)
+            yield Probe(f"{field.label} {change.what}", change.role, arguments, field, control)
+
+
+def _can_be_missed(tool: HttpTool, argument: Field) -> bool:
+    """A form without its only field is no body at all, which may be allowed. And every request has a User-Agent."""
+    parameter, body = argument.parameter, tool._body
+    if not parameter.required or parameter.location == "path" or parameter.wire_name.lower() == "user-agent":
+        return False
+    return not argument.in_body or body is None or body.encoding == "json" or body.required
+
+
+def _is_as_claimed(tool: HttpTool, argument: Field, arguments: Json, change: _Change) -> bool:
+    value = arguments[argument.parameter.name]
+    if argument.parameter.location == "header" and not str(value).isascii():
+        return False
+    if change.role == "invalid":
+        return not argument.allows(value)
+    return argument.allows(value) and _fit_together(tool, arguments)
+
+
+def _changes_within(field: Field, as_json: bool, depth: int) -> Iterator[tuple[Field, _Change]]:
+    for change in _changes(field, as_json):
         # An empty value in a URL, a header or a form is read as no value by many servers, and by some styles.
-        if not as_json and change.value in ("", [], {}, None):
-            continue
-        if parameter.location == "header" and not str(change.value).isascii():
-            continue
-        if is_valid(change.value, parameter.schema, tool.schemas) == (change.role == "invalid"):
-            continue
-        if change.role == "invalid" or not refusal(tool, base | {name: change.value}):
-            control = None if change.control is None else base | {name: change.control}
-            yield Probe(
-                f"{name}{change.place} {change.what}", change.role, base | {name: change.value}, parameter, control
-            )
+        if as_json or change.value not in ("", [], {}, None):
+            yield field, change
+    for child in _children_to_vary(field, as_json) if depth else []:
+        if child.required and isinstance(field.value, dict):
+            yield child, _Change("invalid", "left out", OMIT)
+        yield from _changes_within(child, as_json, depth - 1)
 
 
-def _changes(schema: Json, usual: Any, schemas: Schemas, as_json: bool, depth: int) -> Iterator[_Change]:
-    """Values to put in the place of `usual`. The caller drops those that are not as valid or invalid as they claim."""
-    schema = schemas.resolve(schema)
-    branches = [schemas.resolve(branch) for branch in schema.get("anyOf", ())]
-    nullable = "null" in types_of(schema) or {"type": "null"} in branches
-    if len(real := [branch for branch in branches if branch != {"type": "null"}]) == 1:
-        schema = real[0]
-    kinds = [kind for kind in types_of(schema) if kind != "null"]
-    kind = kinds[0] if len(kinds) == 1 else ""
-    if nullable and as_json:
+def _children_to_vary(field: Field, as_json: bool) -> list[Field]:
+    if isinstance(field.value, list):
+        return list(islice(field.children(), 1))
+    # Among alternatives, what is wrong for one may be right for another.
+    return list(field.children()) if as_json and _type_of(field.shape) == "object" else []
+
+
+def _changes(field: Field, as_json: bool) -> Iterator[_Change]:
+    """Values to put in its place. The caller drops those that are not as valid or invalid as they claim."""
+    shape = field.shape
+    kind = _type_of(shape)
+    if as_json and (kind or "anyOf" in shape):
         yield _Change("edge", "as null", None)
-    if kind and (as_json or kind in ("integer", "number", "boolean")):
+    if kind in ("integer", "number", "boolean") or (kind and as_json):
         yield _Change("invalid", "of the wrong type", _WRONG_TYPES[kind])
-    if "enum" in schema:
-        yield from _options(schema["enum"], usual)
-    elif kind in ("integer", "number"):
-        yield from _numbers(schema, usual)
-    elif kind == "boolean":
-        yield _Change("edge", f"as {brief(not usual)}", not usual)
-    elif kind == "string":
-        yield from _texts(schema, schemas)
-    elif kind == "array" and isinstance(usual, list):
-        yield from _arrays(schema, usual, schemas, as_json, depth)
-    elif kind == "object" and isinstance(usual, dict) and as_json and depth:
-        yield from _objects(schema, usual, schemas, depth)
+    if "enum" in shape:
+        yield from _options(shape["enum"], field.value)
+        return
+    if kind in _BY_TYPE:
+        yield from _BY_TYPE[kind](field)
+    if field.parameter.location == "path" and len(field.path) == 1:
+        yield _Change("unknown id", "naming no item", _unknown_id(field))
+
+
+def _type_of(shape: Json) -> str:
+    kinds = [kind for kind in types_of(shape) if kind != "null"]
+    return kinds[0] if len(kinds) == 1 else ""
+
+
+def _unknown_id(field: Field) -> Any:
+    if type(field.value) is int:
+        return UNUSED_NUMBER - 1
+    guesses = (f"none{UNUSED_NUMBER}", TEXT_SAMPLES["uuid"], field.value)
+    return next(filter(field.allows, guesses), field.value)
 
 
 def _options(options: list[Any], usual: Any) -> Iterator[_Change]:
@@ -176,46 +202,60 @@ def _options(options: list[Any], usual: Any) -> Iterator[_Change]:
     yield _Change("invalid", "outside its enum", max(numbers) + 1 if numbers else "not-in-the-enum")
 
 
-def _numbers(schema: Json, usual: Any) -> Iterator[_Change]:
-    lowest, highest, step = numeric_range(schema)
+def _booleans(field: Field) -> Iterator[_Change]:
+    yield _Change("edge", f"as {brief(not field.value)}", not field.value)
+
+
+def _numbers(field: Field) -> Iterator[_Change]:
+    shape, usual = field.shape, field.value
+    lowest, highest, step = numeric_range(shape)
     for bound, word, beyond, sign in ((lowest, "minimum", "below", -1), (highest, "maximum", "above", 1)):
         if bound is not None:
             inside = as_number(bound - sign * step) if usual == as_number(bound) else usual
             yield _Change("limit", f"at its {word} of {as_number(bound)}", as_number(bound), inside)
             yield _Change("invalid", f"{beyond} its {word} of {as_number(bound)}", as_number(bound + sign * step))
-    for value in (0, -1, *INTEGER_RANGES.get(schema.get("format", ""), ())):
+    for value in (0, -1, *INTEGER_RANGES.get(shape.get("format", ""), ())):
         yield _Change("edge", f"as {value}", value)
-    if "multipleOf" in schema and type(usual) is int and step > 1:
+    if "multipleOf" in shape and type(usual) is int and step > 1:
         yield _Change("invalid", f"as no multiple of {as_number(step)}", usual + 1)
 
 
-def _texts(schema: Json, schemas: Schemas) -> Iterator[_Change]:
-    def of_length(length: int) -> Any:
-        rules: Json = {key: schema[key] for key in ("pattern", "format") if key in schema}
-        with suppress(NoValue):
-            return sample({"type": "string", "minLength": length, "maxLength": length, **rules}, schemas)
-        return "a" * length
-
-    shortest, longest = schema.get("minLength", 0), schema.get("maxLength")
-    # An example may be the only kind of text that the server understands, so the control is made up too.
-    ordinary = of_length(min(max(shortest + 1, 7), longest or LONGEST, LONGEST))
-    if 0 < shortest <= LONGEST:
-        yield _Change("limit", f"at its minLength of {shortest}", of_length(shortest), ordinary)
-        yield _Change("invalid", f"below its minLength of {shortest}", of_length(shortest - 1))
-    if longest is not None and longest < LONGEST:
-        yield _Change("limit", f"at its maxLength of {longest}", of_length(longest), ordinary)
-        yield _Change("invalid", f"above its maxLength of {longest}", of_length(longest + 1))
-    if schema.get("format") in _STRICT_FORMATS:
-        yield _Change("invalid", f"as no valid {schema['format']}", "not valid")
-    elif "pattern" in schema:
-        yield _Change("invalid", "against its pattern", "!?".ljust(min(shortest, LONGEST), "!"))
-    elif "format" not in schema:
+def _texts(field: Field) -> Iterator[_Change]:
+    shape = field.shape
+    yield from _lengths(field)
+    if shape.get("format") in _STRICT_FORMATS:
+        yield _Change("invalid", f"as no valid {shape['format']}", "not valid")
+    elif "pattern" in shape:
+        yield _Change("invalid", "against its pattern", "!?".ljust(min(shape.get("minLength", 0), LONGEST), "!"))
+    elif "format" not in shape:
         yield _Change("edge", "as empty text", "")
-        yield _Change("edge", "with quotes and Japanese", "日本語 é'\"😀"[:longest])
+        yield _Change("edge", "with quotes and Japanese", _NON_ASCII[: shape.get("maxLength")])
 
 
-def _arrays(schema: Json, usual: list[Any], schemas: Schemas, as_json: bool, depth: int) -> Iterator[_Change]:
-    fewest, most = schema.get("minItems", 0), schema.get("maxItems")
+def _lengths(field: Field) -> Iterator[_Change]:
+    shortest, longest = field.shape.get("minLength", 0), field.shape.get("maxLength", LONGEST)
+    if not 0 < shortest <= LONGEST and longest >= LONGEST:
+        return
+    # An example may be the only kind of text that the server understands, so the control is made up too.
+    ordinary = _text_of_length(field, min(max(shortest + 1, 12), longest, LONGEST))
+    if 0 < shortest <= LONGEST:
+        yield _Change("limit", f"at its minLength of {shortest}", _text_of_length(field, shortest), ordinary)
+        yield _Change("invalid", f"below its minLength of {shortest}", _text_of_length(field, shortest - 1))
+    if longest < LONGEST:
+        yield _Change("limit", f"at its maxLength of {longest}", _text_of_length(field, longest), ordinary)
+        yield _Change("invalid", f"above its maxLength of {longest}", _text_of_length(field, longest + 1))
+
+
+def _text_of_length(field: Field, length: int) -> Any:
+    rules = {key: value for key, value in field.shape.items() if key in ("pattern", "format")}
+    with suppress(NoValue):
+        return sample({"type": "string", "minLength": length, "maxLength": length, **rules}, field.schemas)
+    return "a" * length
+
+
+def _arrays(field: Field) -> Iterator[_Change]:
+    shape, usual = field.shape, field.value
+    fewest, most = shape.get("minItems", 0), shape.get("maxItems")
     counts: list[tuple[Role, str, int]] = [("limit" if fewest else "edge", f"with {fewest} items", fewest)]
     counts.append(("invalid", f"below its minItems of {fewest}", fewest - 1))
     if most is not None:
@@ -223,20 +263,13 @@ def _arrays(schema: Json, usual: list[Any], schemas: Schemas, as_json: bool, dep
     for role, what, count in counts:
         if 0 <= count <= _MOST_ITEMS + 1:
             with suppress(NoValue):
-                yield _Change(role, what, sample(schema | {"minItems": count, "maxItems": count}, schemas), usual)
-    if usual and schema.get("uniqueItems"):
+                yield _Change(role, what, _array_of_length(field, count), usual)
+    if usual and shape.get("uniqueItems"):
         yield _Change("invalid", "with an item twice", [*usual, usual[0]])
-    for change in _changes(schema.get("items", {}), usual[0], schemas, as_json, depth - 1) if usual and depth else ():
-        if as_json or change.value != "":
-            control = None if change.control is None else [change.control, *usual[1:]]
-            yield change._replace(value=[change.value, *usual[1:]], control=control, place=f"[0]{change.place}")
 
 
-def _objects(schema: Json, usual: Json, schemas: Schemas, depth: int) -> Iterator[_Change]:
-    for name, member in usual.items():
-        if name in schema.get("required", ()):
-            rest = {key: value for key, value in usual.items() if key != name}
-            yield _Change("invalid", "left out", rest, place=f".{name}")
-        for change in _changes(schema.get("properties", {}).get(name, {}), member, schemas, True, depth - 1):
-            control = None if change.control is None else usual | {name: change.control}
-            yield change._replace(value=usual | {name: change.value}, control=control, place=f".{name}{change.place}")
+def _array_of_length(field: Field, length: int) -> Any:
+    return sample(field.shape | {"minItems": length, "maxItems": length}, field.schemas) if length else []
+
+
+_BY_TYPE = {"boolean": _booleans, "integer": _numbers, "number": _numbers, "string": _texts, "array": _arrays}

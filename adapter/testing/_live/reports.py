@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from adapter._spec.document import Json
 from adapter.testing._contract.mismatches import printable
-from adapter.testing._contract.outcomes import Outcome
+from adapter.testing._live.outcomes import Outcome
 
 FORMAT_VERSION = 1
 
@@ -18,8 +18,21 @@ def totals(outcomes: Sequence[Outcome]) -> dict[str, int]:
     return by_status | {"requests": sum(outcome.requests for outcome in outcomes)}
 
 
+def shared_advice(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
+    """Each piece of advice once, with the names of the operations that it is for, the commonest first."""
+    names: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for advice in outcome.advice:
+            names.setdefault(advice, []).append(outcome.name)
+    return dict(sorted(names.items(), key=lambda entry: -len(entry[1])))
+
+
 def as_json(outcomes: Sequence[Outcome]) -> Json:
-    return {"version": FORMAT_VERSION, **totals(outcomes), "operations": [asdict(outcome) for outcome in outcomes]}
+    advice = [{"message": message, "operations": names} for message, names in shared_advice(outcomes).items()]
+    operations = [asdict(outcome) for outcome in outcomes]
+    for operation in operations:
+        del operation["advice"]
+    return {"version": FORMAT_VERSION, **totals(outcomes), "advice": advice, "operations": operations}
 
 
 def as_junit(name: str, outcomes: Sequence[Outcome]) -> bytes:
@@ -39,6 +52,9 @@ def as_junit(name: str, outcomes: Sequence[Outcome]) -> bytes:
             ElementTree.SubElement(case, "skipped", message=printable(outcome.reason))
         if outcome.notes:
             ElementTree.SubElement(case, "system-out").text = printable("\n".join(outcome.notes))
+    if advice := shared_advice(outcomes):
+        lines = [f"{message} {', '.join(names)}" for message, names in advice.items()]
+        ElementTree.SubElement(suite, "system-out").text = printable("\n".join(lines))
     ElementTree.indent(root)
     written: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return written + b"\n"

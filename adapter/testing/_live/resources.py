@@ -1,39 +1,28 @@
-"""Which operation makes, lists and removes the items that another one names, judged by paths and names.
-
-A write is sent only where this shows that it can touch nothing but what the run made.
-"""
+"""Which operation makes, lists, shows and removes the items that another one names, judged by paths and names."""
 
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeAlias
 
-from adapter._planning.words import spaced
-from adapter._spec.api import SAFE_METHODS
+from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
-from adapter._spec.model import Parameter
-from adapter._spec.parameters import PLACEHOLDER
+from adapter._spec.model import Parameter, Scheme
+from adapter._spec.paths import PLACEHOLDER
 from adapter._tools.http_tool import HttpTool
+from adapter._tools.values import shapes_of
+from adapter.testing._contract.contract import Contract
+from adapter.testing._contract.security import required_schemes
+from adapter.testing._live.actions import VERBS, Action, action_of
+from adapter.testing._live.permissions import obstacle_to
+from adapter.testing._live.words import ID_WORDS, folded, stem, words
+from adapter.testing._samples.arguments import sample_arguments
 
 Kind: TypeAlias = tuple[str, ...]
 """A collection: the nouns of its path, with `{}` for each parameter. `/todos` and `/createTodo` are one kind."""
-Effect: TypeAlias = Literal["reads", "creates", "changes", "deletes"]
 
-_VERBS: dict[Effect, str] = {
-    "reads": """get list search find query fetch lookup read retrieve show describe count preview validate render
-        calculate compute convert translate summarize summarise analyze analyse classify estimate parse echo""",
-    "creates": "create add new insert register",
-    "changes": """update edit modify change set put patch upsert replace rename move merge cancel reset clear purge
-        restore revoke disable enable archive sync""",
-    "deletes": "delete remove destroy",
-}
-_EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
-_QUERIES = frozenset({"get", "list", "search", "find", "query"})
-_NEVER_HARMLESS = frozenset(
-    {"update", "upsert", "modify", "replace", "reset", "clear", "purge", "cancel", "revoke", *_VERBS["deletes"].split()}
-)
-_ALSO_NOUNS = frozenset({"new", "change", "patch", "merge", "archive", "sync", "register"})
 _LIST_FIELDS = ("item", "data", "result", "record", "entr", "row")
-ID_WORDS = ("id", "uuid", "guid")
+_PLURAL_PATH = re.compile(r"(?<!setting|ference)(?<![su])s/?$")
 
 
 class Reference(NamedTuple):
@@ -45,183 +34,196 @@ class Reference(NamedTuple):
     """The operation acts on this item, rather than within it or with it."""
 
 
+class Endpoint:
+    """An operation, with what the tests work out about it."""
+
+    def __init__(self, tool: HttpTool, resources: "Resources") -> None:
+        self.tool, self.resources = tool, resources
+        self.kind = _kind(tool.path)
+        self.item_kind = self.kind[:-1] if self.kind[-1:] == ("{}",) else self.kind
+        """The same for `/todos` and `/todos/{id}`."""
+
+    @cached_property
+    def action(self) -> Action:
+        return action_of(self.tool, self._is_collection)
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why it is never called, or nothing."""
+        return obstacle_to(self.tool, self.action, self.resources.allow_writes)
+
+    @cached_property
+    def contract(self) -> Contract:
+        return Contract(self.tool._operation)
+
+    @cached_property
+    def schemes(self) -> list[Scheme]:
+        return required_schemes(self.tool)
+
+    @cached_property
+    def nouns(self) -> tuple[str, ...]:
+        return self.resources.nouns(self.item_kind)
+
+    @cached_property
+    def least(self) -> Json:
+        """Raises `ArgumentError` where no valid arguments are found."""
+        return sample_arguments(self.tool)
+
+    @cached_property
+    def full(self) -> Json:
+        """A delete gets no options: one such as `all` or `cascade` may reach past the item."""
+        return self.least if self.action == "deletes" else sample_arguments(self.tool, full=True)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """Those in the path come first, from the outermost item to the innermost."""
+        others = [found for parameter in self.tool._declared if (found := self._reference_by_name(parameter))]
+        in_path = self._path_references()
+        if in_path and self.action != "creates" and not any(other.is_target for other in others):
+            in_path[-1] = in_path[-1]._replace(is_target=True)
+        return in_path + others
+
+    @cached_property
+    def target(self) -> Reference | None:
+        return next((reference for reference in self.references if reference.is_target), None)
+
+    def gives_list(self) -> bool:
+        resolve = self.tool._operation.api.replies.resolve
+        result = resolve(self.tool._operation.result_schema)
+        shapes = [result]
+        for name, schema in result.get("properties", {}).items():
+            if stem(" ".join(words(name))) in (*self.kind[-1:], *_LIST_FIELDS):
+                shapes.append(resolve(schema))
+        return any("array" in types_of(shape) for shape in shapes)
+
+    def _path_references(self) -> list[Reference]:
+        route = self.tool._operation.inputs.template.partition("?")[0]
+        by_name = {p.wire_name: p for p in self.tool._declared if p.location == "path"}
+        found = []
+        for place in PLACEHOLDER.finditer(route):
+            parameter = by_name.get(place[1])
+            if parameter and "enum" not in self.tool.schemas.resolve(parameter.schema):
+                found.append(Reference(parameter, _kind(route[: place.start()]), False))
+        return found
+
+    def _reference_by_name(self, parameter: Parameter) -> Reference | None:
+        noun = self._noun_named_by(parameter)
+        if noun is None:
+            return None
+        if noun and self.item_kind[-1:] != (noun,):
+            kind = self.resources.kind_called(noun)
+            return Reference(parameter, kind, False) if kind else None
+        if self.action == "creates" or (self.action == "reads" and not parameter.required):
+            return None
+        return Reference(parameter, self.item_kind, self.item_kind == self.kind and parameter.required)
+
+    def _noun_named_by(self, parameter: Parameter) -> str | None:
+        """`project` for `project_id`, and for a `project` that is a number or a UUID. Nothing for a bare `id`."""
+        name = words(parameter.wire_name)
+        if parameter.location not in ("query", "field") or not name:
+            return None
+        has_id = name[-1] in ID_WORDS
+        noun = stem(" ".join(name[:-1] if has_id else name))
+        if not has_id and (not self.resources.kind_called(noun) or self.item_kind[-1:] == (noun,)):
+            return None
+        return noun if self._may_hold_id(parameter, may_be_text=has_id) else None
+
+    def _may_hold_id(self, parameter: Parameter, may_be_text: bool) -> bool:
+        shapes = shapes_of(parameter.schema, self.tool.schemas)
+        kinds = {kind for shape in shapes for kind in types_of(shape)}
+        if kinds & {"array", "object", "boolean"}:
+            return False
+        return may_be_text or "integer" in kinds or any(shape.get("format") == "uuid" for shape in shapes)
+
+    def _is_collection(self) -> bool:
+        """Its items have paths, or it is read as a list, or it is a plural that answers with an id."""
+        if not self.kind or self.kind != self.item_kind:
+            return False
+        if self.resources.at((*self.kind, "{}")):
+            return True
+        if readers := [other for other in self.resources.at(self.kind) if other.tool.method == "GET"]:
+            return any(reader.gives_list() for reader in readers)
+        return self._answers_with_an_id() and _PLURAL_PATH.search(self.tool.path) is not None
+
+    def _answers_with_an_id(self) -> bool:
+        result = self.tool._operation.api.replies.resolve(self.tool._operation.result_schema)
+        return "id" in result.get("properties", ()) and not any(p.wire_name == "id" for p in self.tool._declared)
+
+
 class Resources:
-    def __init__(self, tools: Iterable[HttpTool]) -> None:
-        self._tools = list(tools)
-        self._kinds = {tool.name: _kind(tool.path) for tool in self._tools}
-        self._with_items = {kind[:-1] for kind in self._kinds.values() if kind[-1:] == ("{}",)}
-        self._by_kind: dict[Kind, list[HttpTool]] = {}
-        for tool in self._tools:
-            self._by_kind.setdefault(self._kinds[tool.name], []).append(tool)
-        self._effects: dict[str, Effect] = {}
+    """The operations of one plugin, by the kind of item that they work on. It offers none that may not be called."""
+
+    def __init__(self, tools: Iterable[HttpTool], allow_writes: bool) -> None:
+        self.allow_writes = allow_writes
+        self.endpoints = [Endpoint(tool, self) for tool in tools]
+        self._by_kind: dict[Kind, list[Endpoint]] = {}
+        for endpoint in self.endpoints:
+            self._by_kind.setdefault(endpoint.kind, []).append(endpoint)
         self._by_noun = {kind[-1]: kind for kind in sorted(self._by_kind, key=len, reverse=True) if kind}
 
-    def kind(self, tool: HttpTool) -> Kind:
-        return self._kinds[tool.name]
+    def at(self, kind: Kind) -> list[Endpoint]:
+        return self._by_kind.get(kind, [])
 
-    def item_kind(self, tool: HttpTool) -> Kind:
-        """The same for `/todos` and `/todos/{id}`."""
-        kind = self.kind(tool)
-        return kind[:-1] if kind[-1:] == ("{}",) else kind
-
-    def effect(self, tool: HttpTool) -> Effect:
-        """What a call does. Where nothing shows that, it is taken to change something."""
-        if tool.name not in self._effects:
-            self._effects[tool.name] = self._effect_of_post(tool) if tool.method == "POST" else _effect_of_other(tool)
-        return self._effects[tool.name]
+    def kind_called(self, noun: str) -> Kind | None:
+        return self._by_noun.get(noun)
 
     def nouns(self, kind: Kind) -> tuple[str, ...]:
         """The stems of what an item is called: by its path, and by a name such as `createPerson` for `/people`."""
+        nouns = list(kind[-1:])
         creator = self.creator(kind)
-        words = _words(creator.operation_id or "") if creator else []
-        named = [_singular(words[1])] if len(words) == 2 and words[0] in _EFFECTS else []
+        name = words(creator.tool.operation_id or "") if creator else ()
         # In `addUser` on `/users/{id}/teams`, the noun is another item's.
-        nouns = [*kind[-1:], *(noun for noun in named if noun not in self._by_noun and noun not in kind)]
+        if len(name) == 2 and name[0] in VERBS and stem(name[1]) not in (*self._by_noun, *kind):
+            nouns.append(stem(name[1]))
         return tuple(filter(None, map(folded, nouns)))
 
-    def creator(self, kind: Kind) -> HttpTool | None:
-        return next((tool for tool in self._by_kind.get(kind, ()) if self.effect(tool) == "creates"), None)
+    def creator(self, kind: Kind) -> Endpoint | None:
+        return next(iter(self._callable(kind, "creates")), None)
 
-    def lister(self, kind: Kind) -> HttpTool | None:
-        readers = [
-            tool for tool in self._by_kind.get(kind, ()) if tool.method == "GET" and self.effect(tool) == "reads"
-        ]
-        listing = (tool for tool in readers if not any(found.is_target for found in self._outside_path(tool)))
-        return None if kind[-1:] == ("{}",) else next(listing, None)
+    def lister(self, kind: Kind) -> Endpoint | None:
+        if kind[-1:] == ("{}",):
+            return None
+        readers = [reader for reader in self._callable(kind, "reads") if not _targets(reader, kind)]
+        for reader in readers:
+            if reader.tool.method == "GET":
+                return reader
+        return next((reader for reader in readers if reader.gives_list()), None)
 
-    def deleter(self, kind: Kind) -> HttpTool | None:
-        near = [*self._by_kind.get((*kind, "{}"), ()), *self._by_kind.get(kind, ())]
-        deleters = (tool for tool in near if self.effect(tool) == "deletes")
-        return next((t for t in deleters if any(r.is_target and r.kind == kind for r in self.references(t))), None)
+    def reader(self, kind: Kind) -> Endpoint | None:
+        return next((found for found in self._of_one(kind, "reads") if found.tool.method == "GET"), None)
 
-    def references(self, tool: HttpTool) -> list[Reference]:
-        """Those in the path come first, from the outermost item to the innermost."""
-        route = tool._operation.inputs.template.partition("?")[0]
-        by_name = {p.wire_name: p for p in tool._declared if p.location == "path"}
-        places = [place for place in PLACEHOLDER.finditer(route) if place[1] in by_name]
-        others = self._outside_path(tool)
-        aims = self.effect(tool) != "creates" and not any(
-            other.is_target and other.kind == self.kind(tool) for other in others
-        )
-        in_path = [
-            Reference(by_name[place[1]], _kind(route[: place.start()]), aims and place is places[-1])
-            for place in places
-        ]
-        return in_path + others
+    def deleter(self, kind: Kind) -> Endpoint | None:
+        return next(iter(self._of_one(kind, "deletes")), None)
 
     def key_names(self, kind: Kind) -> set[str]:
         """The names under which other operations ask for an item of this kind, folded."""
-        tools = self._by_kind.get((*kind, "{}"), ())
-        return {"id", *(folded(names[-1]) for tool in tools if (names := PLACEHOLDER.findall(tool.path)))}
+        names = {"id"}
+        for endpoint in self.at((*kind, "{}")):
+            names.update(map(folded, PLACEHOLDER.findall(endpoint.tool.path)[-1:]))
+        return names
 
-    def _outside_path(self, tool: HttpTool) -> list[Reference]:
-        own, item, found = self.kind(tool), self.item_kind(tool), []
-        for parameter in tool._declared:
-            words = _words(parameter.wire_name)
-            if parameter.location not in ("query", "field") or not words or words[-1] not in ID_WORDS:
-                continue
-            if {"array", "object", "boolean"} & set(types_of(tool.schemas.resolve(parameter.schema))):
-                continue
-            noun = _singular(" ".join(words[:-1]))
-            if not noun or item[-1:] == (noun,):
-                if self.effect(tool) != "creates" and (parameter.required or self.effect(tool) != "reads"):
-                    found.append(Reference(parameter, item, item == own and parameter.required))
-            elif noun in self._by_noun:
-                found.append(Reference(parameter, self._by_noun[noun], False))
-        return found
+    def _callable(self, kind: Kind, action: Action) -> list[Endpoint]:
+        return [endpoint for endpoint in self.at(kind) if endpoint.action == action and not endpoint.obstacle]
 
-    def _effect_of_post(self, tool: HttpTool) -> Effect:
-        heard = [verb for words in _names(tool) for verb in _verbs(words)] or _verbs(_words(tool.summary)[:1])
-        effects = [_EFFECTS[verb] for verb in heard]
-        for effect in ("deletes", "changes"):
-            if effect in effects:
-                return effect
-        if "201" in tool._operation.responses or effects[:1] == ["creates"]:
-            return "creates"
-        if not effects and self._is_collection(tool):
-            return "creates"
-        # `/convert` computes something, but `/leads/{id}/convert` changes the lead.
-        if effects and ("{" not in tool.path or _QUERIES.intersection(heard)):
-            return "reads"
-        # Authors also declare a write harmless, to spare their users a question.
-        is_declared_harmless = not tool.consequential or tool._operation.node.get("x-openai-isConsequential") is False
-        names_item = any(p.location == "path" or _is_id(p.wire_name) for p in tool._declared)
-        return "reads" if is_declared_harmless and not names_item else "changes"
-
-    def _is_collection(self, tool: HttpTool) -> bool:
-        """Its items have paths, or it is read as a list, or it is a plural that answers with an id."""
-        kind = self.kind(tool)
-        if not kind or kind[-1] == "{}":
-            return False
-        if kind in self._with_items:
-            return True
-        if readers := [other for other in self._by_kind[kind] if other.method == "GET"]:
-            return any(_gives_list(reader, kind[-1]) for reader in readers)
-        result = tool._operation.api.replies.resolve(tool._operation.result_schema)
-        gives_id = "id" in result.get("properties", ()) and not any(p.wire_name == "id" for p in tool._declared)
-        return gives_id and re.search(r"(?<!setting|ference)(?<![su])s/?$", tool.path) is not None
+    def _of_one(self, kind: Kind, action: Action) -> list[Endpoint]:
+        near = self._callable((*kind, "{}"), action) + self._callable(kind, action)
+        return [endpoint for endpoint in near if _targets(endpoint, kind)]
 
 
-def _effect_of_other(tool: HttpTool) -> Effect:
-    if tool.method not in SAFE_METHODS or tool.consequential:
-        return "deletes" if tool.method == "DELETE" else "changes"
-    # Some APIs write on a GET.
-    verb, *rest = next((words for words in _names(tool) if words and words[0] in _EFFECTS), ["get"])
-    writes = verb in _NEVER_HARMLESS or verb in ("create", "add") or (rest and verb not in _ALSO_NOUNS)
-    return _EFFECTS[verb] if writes else "reads"
-
-
-def _names(tool: HttpTool) -> list[list[str]]:
-    """The words of its operationId, and of the last step in its path."""
-    last = next((step for step in reversed(tool.path.split("/")) if step and "{" not in step), "")
-    return [_words(tool.operation_id or ""), _words(last)]
-
-
-def _verbs(words: list[str]) -> list[str]:
-    """The verbs that say what a POST does: the first, as in `createDataSet`, and the `update` of `createOrUpdate`.
-
-    One that reads counts only at the start, unlike in `shareList`. And `read` often means to mark as read.
-    """
-    verbs = [
-        word
-        for index, word in enumerate(words)
-        if word in _EFFECTS and (_EFFECTS[word] != "reads" or (index == 0 and word != "read"))
-    ]
-    return [verb for verb in verbs if verb == verbs[0] or verb in _NEVER_HARMLESS]
-
-
-def _gives_list(reader: HttpTool, noun: str) -> bool:
-    resolve = reader._operation.api.replies.resolve
-    result = resolve(reader._operation.result_schema)
-    inside = [
-        resolve(schema)
-        for name, schema in result.get("properties", {}).items()
-        if _singular(" ".join(_words(name))) in (noun, *_LIST_FIELDS)
-    ]
-    return any("array" in types_of(schema) for schema in (result, *inside))
-
-
-def _is_id(name: str) -> bool:
-    return any(word.removesuffix("s") in ID_WORDS for word in _words(name)[-1:])
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
+def _targets(endpoint: Endpoint, kind: Kind) -> bool:
+    return endpoint.target is not None and endpoint.target.kind == kind
 
 
 def _kind(path: str) -> Kind:
-    steps = []
-    for step in path.partition("?")[0].split("/"):
-        words = _words(step.removesuffix(".json"))
-        # A verb stands first, as in `createList`. Anything after it is the noun.
-        nouns = words[1:] if words and words[0] in _EFFECTS else words
-        steps.append("{}" if "{" in step else _singular(" ".join(nouns)))
-    return tuple(filter(None, steps))
+    return tuple(filter(None, map(_noun_of_step, path.partition("?")[0].split("/"))))
 
 
-def _words(text: str) -> list[str]:
-    return spaced(text).lower().split()
-
-
-def _singular(noun: str) -> str:
-    return re.sub(r"(?<=..)(ies|es|s|e|y)$", "", noun)
+@lru_cache(maxsize=2**14)
+def _noun_of_step(step: str) -> str:
+    if "{" in step:
+        return "{}"
+    name = words(step.removesuffix(".json"))
+    # A verb stands first, as in `createList`. Anything after it is the noun.
+    if name and name[0] in VERBS:
+        name = name[1:]
+    return stem(" ".join(name))

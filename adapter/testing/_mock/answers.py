@@ -1,115 +1,113 @@
 """The mock's replies: an example where the description has a valid one, or else a generated value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urljoin
 
 import httpx
 from pydantic_core import to_json
 
-from adapter._importing.plugin import Plugin
-from adapter._net.urls import Origin, public_form, split_url
 from adapter._spec.api import TOKEN, Operation
-from adapter._spec.document import Json, object_of
+from adapter._spec.document import object_of
 from adapter._spec.keywords import as_type, is_binary, types_of
 from adapter._spec.model import essence, is_json
+from adapter._spec.schemas import Schemas
 from adapter._wire.requests import HEADER_VALUE
 from adapter._wire.styles import in_header
-from adapter.testing._contract.contract import Contract, media_range
-from adapter.testing._contract.sources import http_tools
+from adapter.testing._contract.contract import Contract, DeclaredResponse
 from adapter.testing._samples.examples import examples_of
 from adapter.testing._samples.formats import is_valid
-from adapter.testing._samples.samples import NoValue, sample
+from adapter.testing._samples.values import NoValue, sample
 
 GENERATED: Any = object()
+# These would make a client wait for more, unpack the body, or leave for another page.
+_STEERING_HEADERS = ("content-encoding", "transfer-encoding", "link")
+_BODILESS = (204, 304)
 
 
 def answer(
-    operation: Operation,
-    contract: Contract,
-    body: Any = GENERATED,
-    status: int | None = None,
-    headers: Mapping[str, str] | None = None,
+    operation: Operation, contract: Contract, body: Any, status: int | None, headers: Mapping[str, str] | None
 ) -> httpx.Response:
     """A reply that meets the description in all that is not given. Raises `NoValue` where no body can."""
     status = status or _success(contract)
-    response, schemas = contract.response_for(status) or {}, operation.api.replies
-    sent = httpx.Headers()
-    for header in contract.headers_of(response):
-        # These would make a client wait for more, unpack the body, or leave for another page.
-        framing = header.wire_name.lower() in ("content-length", "content-encoding", "transfer-encoding", "link")
-        with suppress(NoValue):
-            if (header.required or not framing) and TOKEN.fullmatch(header.wire_name):
-                text = in_header(header, sample(header.schema, schemas, full=True))
-                sent[header.wire_name] = text if HEADER_VALUE.fullmatch(text) else "example"
-    if "content-length" in sent:
-        del sent["content-length"]
-    media_type, schema = min(contract.schemas_of(response).items(), key=lambda e: not is_json(e[0]), default=("", {}))
+    response = contract.response_for(status) or DeclaredResponse(operation, {})
+    media_type = min(response.bodies, key=lambda name: not is_json(name), default="")
+    has_body = bool(media_type) and status not in _BODILESS and operation.method != "HEAD"
     if body is GENERATED:
-        is_empty = not media_type or status in (204, 304) or operation.method == "HEAD"
-        body = None if is_empty else _body(operation, response, media_type, schema)
-    if body is not None or (is_json(media_type) and status not in (204, 304) and is_valid(None, schema, schemas)):
-        sent["content-type"] = media_type = _concrete(media_type, body)
-        as_is = isinstance(body, bytes) or (isinstance(body, str) and not is_json(media_type))
-        body = body if as_is else to_json(body)
+        body = _body(operation, response, media_type) if has_body else None
+    sent, content = _headers(response, operation.api.replies), None
+    if body is not None or (has_body and _takes_null(operation, response, media_type)):
+        sent["content-type"] = _concrete(media_type, body)
+        content = _encoded(body, sent["content-type"])
     sent.update(headers or {})
-    return httpx.Response(status, headers=sent, content=body)
-
-
-def documents_of(plugin: Plugin, servers: Iterable[Origin]) -> dict[str, Json | None]:
-    """The manifest and descriptions by URL, for code that imports the plugin itself. None stands for a 404."""
-    found: dict[str, Json | None] = {}
-    published = {public_form(api.address): api.document.root for api in plugin._apis if api.address}
-    homes = (tool._api_client.home for tool in http_tools(plugin)[:1] if tool._api_client.home)
-    for origin in {*servers, *homes, *(split_url(url)[0] for url in published)}:
-        at_manifest = f"{origin}/.well-known/ai-plugin.json"
-        found[f"{origin}/openapi.json"] = next((api.document.root for api in plugin._apis), None)
-        if (manifest := plugin.manifest) is None:
-            found[at_manifest] = found[f"{origin}/"] = None
-            continue
-        found[at_manifest] = manifest.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        for source, api in zip(manifest.sources, plugin._apis, strict=False):
-            if not source.inline:
-                found[public_form(urljoin(at_manifest, source.url.strip()))] = api.document.root
-    return found | published
+    return httpx.Response(status, headers=sent, content=content)
 
 
 def _success(contract: Contract) -> int:
-    declared = sorted(int(key.replace("XX", "00")) for key in contract.responses if key.replace("XX", "00").isdecimal())
-    usable = [status for status in declared if 200 <= status < 600]
-    return 200 if not usable or (usable[0] >= 300 and "default" in contract.responses) else usable[0]
+    codes = [key.replace("XX", "00") for key in contract.responses]
+    usable = sorted(int(code) for code in codes if code.isdecimal() and 200 <= int(code) < 600)
+    if not usable or (usable[0] >= 300 and "default" in contract.responses):
+        return 200
+    return usable[0]
 
 
-def _body(operation: Operation, response: Json, media_type: str, schema: Json) -> Any:
-    document, schemas = operation.api.document, operation.api.replies
-    resolved = schemas.resolve(schema)
-    if is_binary(resolved):
+def _headers(response: DeclaredResponse, schemas: Schemas) -> httpx.Headers:
+    sent = httpx.Headers()
+    for header in response.headers:
+        name = header.wire_name.lower()
+        if name == "content-length" or not TOKEN.fullmatch(name):
+            continue
+        if header.required or name not in _STEERING_HEADERS:
+            with suppress(NoValue):
+                text = in_header(header, sample(header.schema, schemas, full=True))
+                sent[header.wire_name] = text if HEADER_VALUE.fullmatch(text) else "example"
+    return sent
+
+
+def _takes_null(operation: Operation, response: DeclaredResponse, media_type: str) -> bool:
+    return is_json(media_type) and is_valid(None, response.bodies[media_type], operation.api.replies)
+
+
+def _body(operation: Operation, response: DeclaredResponse, media_type: str) -> Any:
+    schemas, schema = operation.api.replies, response.bodies[media_type]
+    if is_binary(schemas.resolve(schema)):
         return b"example"
-    media = next(
-        document.follow(m) or {}
-        for name, m in object_of(response, "content").items()
-        if media_range(name) == media_type
-    )
-    swagger = [example for name, example in object_of(response, "examples").items() if essence(name) == media_type]
-    examples = [*swagger, *examples_of(media, document)]
-    if not is_json(media_type) and "*" not in media_type and "string" not in types_of(resolved):
-        written = next((example for example in examples if isinstance(example, str)), None)
-        return written or sample(schema, schemas, full=True) if examples or schema else "example"
-    typed = (as_type(example, types_of(resolved)) for example in examples if example is not None)
-    found = next((example for example in typed if is_valid(example, schema, schemas)), GENERATED)
-    if found is not GENERATED:
-        return found
-    return sample(schema, schemas, full=True) if schema.keys() - {"description"} or not is_json(media_type) else {}
+    kinds, examples = types_of(schemas.resolve(schema)), _examples(operation, response, media_type)
+    # The example of an XML or a CSV body is its text, which the schema does not describe.
+    is_markup = not is_json(media_type) and "*" not in media_type and "string" not in kinds
+    for example in examples:
+        if is_markup and isinstance(example, str):
+            return example
+        if not is_markup and is_valid(as_type(example, kinds), schema, schemas):
+            return as_type(example, kinds)
+    return _generated(schema, schemas, media_type)
+
+
+def _examples(operation: Operation, response: DeclaredResponse, media_type: str) -> list[Any]:
+    of_swagger = [value for name, value in object_of(response.node, "examples").items() if essence(name) == media_type]
+    examples = of_swagger + examples_of(response.media[media_type], operation.api.document)
+    return [example for example in examples if example is not None]
+
+
+def _generated(schema: dict[str, Any], schemas: Schemas, media_type: str) -> Any:
+    if is_json(media_type) and schema.keys() <= {"description"}:
+        return {}
+    return sample(schema, schemas, full=True)
 
 
 def _concrete(media_type: str, body: Any) -> str:
+    """A media type within a declared range."""
     if "/" in media_type and "*" not in media_type and HEADER_VALUE.fullmatch(media_type):
         return media_type
-    if media_type.startswith("application/*+"):
+    family = media_type.partition("/")[0]
+    if media_type.startswith("application/*+") or (family in ("image", "audio", "video", "font")):
         return media_type.replace("*", "example")
-    if media_type.endswith("/*") and not media_type.startswith(("*", "application")):
-        return media_type[:-1] + ("plain" if media_type.startswith("text") else "example")
-    if isinstance(body, str) and not media_type.startswith("application"):
+    if family == "text" or (isinstance(body, str) and family != "application"):
         return "text/plain"
     return "application/octet-stream" if isinstance(body, bytes) else "application/json"
+
+
+def _encoded(body: Any, media_type: str) -> bytes | str:
+    if isinstance(body, bytes) or (isinstance(body, str) and not is_json(media_type)):
+        return body
+    return to_json(body)

@@ -18,8 +18,8 @@ def without_looking_up(hosts: Container[str | None]) -> AbstractContextManager[A
     """The address guard looks a name up before respx sees the request."""
     resolve = Resolver.resolve
 
-    def mocked(resolver: Resolver, origin: Origin) -> Flow[tuple[str, ...]]:
-        return () if origin.host in hosts else (yield from resolve(resolver, origin))
+    def mocked(resolver: Resolver, origin: Origin, *more: Any) -> Flow[tuple[str, ...]]:
+        return () if origin.host in hosts else (yield from resolve(resolver, origin, *more))
 
     return patch.object(Resolver, "resolve", mocked)
 

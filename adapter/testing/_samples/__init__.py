@@ -1,1 +1,1 @@
-"""Valid values for a schema."""
+"""Valid values for a schema, and valid arguments for a tool."""

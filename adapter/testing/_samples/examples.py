@@ -4,7 +4,7 @@ from typing import Any
 
 from adapter._spec.document import Document, Json, list_of, object_of, text_of
 from adapter._spec.keywords import as_type, types_of
-from adapter._spec.model import essence, is_json
+from adapter._spec.model import Parameter, essence, is_json
 from adapter._spec.parameters import name_of
 from adapter._tools.http_tool import HttpTool
 from adapter._wire.requests import HEADER_VALUE
@@ -16,15 +16,22 @@ def examples_of(holder: Json, document: Document) -> list[Any]:
     found = [holder[key] for key in ("example", "x-example") if key in holder]
     for entry in object_of(holder, "examples").values():
         named = document.follow(entry) or {}
-        found += [named[key] for key in ("dataValue", "value") if key in named][:1]
+        if key := value_key(named):
+            found.append(named[key])
     schema = document.follow(holder.get("schema")) or {}
-    return found + [schema[key] for key in ("example",) if key in schema] + list_of(schema, "examples")
+    if "example" in schema:
+        found.append(schema["example"])
+    return found + list_of(schema, "examples")
+
+
+def value_key(example: Json) -> str | None:
+    """The key under which an Example Object holds its value."""
+    return next((key for key in ("dataValue", "value") if key in example), None)
 
 
 def examples_by_argument(tool: HttpTool) -> dict[str, list[Any]]:
     """The valid examples of each argument. Those of a body are taken apart into its fields."""
-    operation, document = tool._operation, tool._operation.api.document
-    nodes = {(text_of(node, "in").lower(), name_of(node)): node for node in operation.parameter_nodes}
+    nodes = {(text_of(node, "in").lower(), name_of(node)): node for node in tool._operation.parameter_nodes}
     bodies = body_examples(tool)
     found = {}
     for parameter in tool.parameters:
@@ -32,33 +39,61 @@ def examples_by_argument(tool: HttpTool) -> dict[str, list[Any]]:
             given = [body[parameter.name] for body in bodies if parameter.name in body]
         else:
             node = nodes.get((parameter.location, parameter.wire_name), {})
-            holders = [node, *(media for media in object_of(node, "content").values() if isinstance(media, dict))]
-            given = [example for holder in holders for example in examples_of(holder, document)]
-        kinds = types_of(tool.schemas.resolve(parameter.schema))
-        typed = [as_type(example, kinds) for example in given if example not in ("", None) and not parameter.binary]
-        if parameter.location in ("header", "cookie"):
-            typed = [example for example in typed if HEADER_VALUE.fullmatch(str(example))]
-        if valid := [example for example in typed if is_valid(example, parameter.schema, tool.schemas)]:
-            found[parameter.name] = valid
+            given = _parameter_examples(node, tool._operation.api.document)
+        if given and (usable := _usable(given, parameter, tool)):
+            found[parameter.name] = usable
     return found
 
 
 def body_examples(tool: HttpTool) -> list[Json]:
     """Each example of the request body as arguments, valid or not."""
-    operation, document = tool._operation, tool._operation.api.document
-    if (body := operation.inputs.body) is None:
+    examples = []
+    for holder in _body_holders(tool):
+        examples += examples_of(holder, tool._operation.api.document)
+    arguments = [_as_arguments(example, tool) for example in examples]
+    return [found for found in arguments if found is not None]
+
+
+def _parameter_examples(node: Json, document: Document) -> list[Any]:
+    found = examples_of(node, document)
+    for media in object_of(node, "content").values():
+        if isinstance(media, dict):
+            found += examples_of(media, document)
+    return found
+
+
+def _usable(examples: list[Any], parameter: Parameter, tool: HttpTool) -> list[Any]:
+    if parameter.binary:
         return []
-    content = object_of(document.follow(operation.node.get("requestBody")) or {}, "content")
-    holders = [
-        document.follow(media) or {}
-        for name, media in content.items()
-        if essence(name) == essence(body.media_type) or (is_json(body.media_type) and "*" in name)
-    ]
-    holders += [node for node in operation.parameter_nodes if text_of(node, "in") == "body"]
-    examples = [example for holder in holders for example in examples_of(holder, document)]
-    if whole := next((p for p in tool.parameters if p.location == "body"), None):
-        kinds = types_of(tool.schemas.resolve(whole.schema))
-        return [] if whole.binary else [{whole.name: as_type(example, kinds)} for example in examples]
-    names = {p.wire_name: p.name for p in tool.parameters if p.location == "field" and not p.binary}
-    objects = [example for given in examples if isinstance(example := as_type(given, ["object"]), dict)]
-    return [{names[key]: value for key, value in example.items() if key in names} for example in objects]
+    kinds = types_of(tool.schemas.resolve(parameter.schema))
+    typed = [as_type(example, kinds) for example in examples if example not in ("", None)]
+    if parameter.location in ("header", "cookie"):
+        typed = [example for example in typed if HEADER_VALUE.fullmatch(str(example))]
+    return [example for example in typed if is_valid(example, parameter.schema, tool.schemas)]
+
+
+def _body_holders(tool: HttpTool) -> list[Json]:
+    """The objects that may hold an example of the body in the media type that is sent."""
+    operation, document = tool._operation, tool._operation.api.document
+    body = operation.inputs.body
+    if body is None:
+        return []
+    holders = []
+    for name, media in object_of(document.follow(operation.node.get("requestBody")) or {}, "content").items():
+        if essence(name) == essence(body.media_type) or (is_json(body.media_type) and "*" in name):
+            holders.append(document.follow(media) or {})
+    return holders + [node for node in operation.parameter_nodes if text_of(node, "in") == "body"]
+
+
+def _as_arguments(example: Any, tool: HttpTool) -> Json | None:
+    names = {}
+    for parameter in tool.parameters:
+        if parameter.location == "body":
+            kinds = types_of(tool.schemas.resolve(parameter.schema))
+            return None if parameter.binary else {parameter.name: as_type(example, kinds)}
+        if parameter.location == "field" and not parameter.binary:
+            names[parameter.wire_name] = parameter.name
+    members = as_type(example, ["object"])
+    if not isinstance(members, dict):
+        return None
+    return {names[key]: value for key, value in members.items() if key in names}

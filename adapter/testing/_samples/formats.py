@@ -12,22 +12,26 @@ from adapter._spec.schemas import Schemas
 from adapter._tools.validation import validator_for
 
 INTEGER_RANGES = {"int32": (-(2**31), 2**31 - 1), "int64": (-(2**63), 2**63 - 1)}
+NO_HOST = "example.invalid"
+"""RFC 6761 keeps `.invalid` from ever being found, so a server that is given this name can call nobody."""
+MAIL_DOMAIN = "example.com"
+"""It takes no mail (RFC 7505). Validators of e-mail addresses refuse `.invalid`."""
 TEXT_SAMPLES = {
     "date": "2024-01-15",
     "date-time": "2024-01-15T09:30:00Z",
     "time": "09:30:00Z",
     "duration": "P1D",
-    "email": "user@example.com",
-    "idn-email": "user@example.com",
-    "hostname": "example.com",
-    "idn-hostname": "example.com",
+    "email": f"user@{MAIL_DOMAIN}",
+    "idn-email": f"user@{MAIL_DOMAIN}",
+    "hostname": NO_HOST,
+    "idn-hostname": NO_HOST,
     "ipv4": "192.0.2.1",
     "ipv6": "2001:db8::1",
-    "uri": "https://example.com/",
-    "iri": "https://example.com/",
+    "uri": f"https://{NO_HOST}/",
+    "iri": f"https://{NO_HOST}/",
     "uri-reference": "/example",
     "iri-reference": "/example",
-    "uri-template": "https://example.com/{id}",
+    "uri-template": f"https://{NO_HOST}/{{id}}",
     "json-pointer": "/example",
     "relative-json-pointer": "0/example",
     "regex": "example",

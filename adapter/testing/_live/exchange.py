@@ -3,12 +3,13 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
 
 from pydantic_core import to_json
 
-from adapter._auth.credentials import Choice, with_secret
+from adapter._auth.credentials import with_secret
 from adapter._flow import Flow
 from adapter._net.messages import Deadline, PreparedRequest
 from adapter._net.reading import read_body
@@ -17,7 +18,7 @@ from adapter._spec.model import Scheme, essence
 from adapter._tools.http_tool import HttpTool
 from adapter._wire.replies import decode
 from adapter._wire.styles import escaped
-from adapter.errors import CredentialError
+from adapter.testing._contract.security import required_schemes
 
 Credential = Literal["own", "none", "wrong"]
 Damage = Literal["cut", "extra", "absent", "present", None]
@@ -27,7 +28,8 @@ _LEFT_TO_CURL = frozenset({"host", "user-agent", "accept-encoding", "content-len
 _UNPRINTABLE = re.compile(rb"[^\x20-\x7e]|['\\]")
 
 
-class Reply(NamedTuple):
+@dataclass(frozen=True)
+class Reply:
     status: int
     headers: Mapping[str, str]
     content: bytes | None
@@ -38,7 +40,7 @@ class Reply(NamedTuple):
     def succeeded(self) -> bool:
         return 200 <= self.status < 300
 
-    @property
+    @cached_property
     def body(self) -> Any:
         return decode(self.content or b"", self.headers.get("content-type", ""))
 
@@ -49,54 +51,51 @@ class Exchange:
     def __init__(
         self, tool: HttpTool, arguments: Mapping[str, Any], credential: Credential = "own", damage: Damage = None
     ) -> None:
-        sender = tool.with_options(validate=False)
-        self._tool = sender if credential == "own" else sender._replace(_api_client=tool._api_client.for_user(None))
+        self.tool = tool._replace(_validates=False)
+        if credential != "own":
+            self.tool = self.tool._replace(_api_client=tool._api_client.for_user(None))
         self.arguments, self._credential = arguments, credential
-        self._request = _damaged(self._tool._build_request(arguments), damage)
-        for scheme in required_schemes(tool) if credential == "wrong" else ():
-            secret = f"{_WRONG_SECRET}:{_WRONG_SECRET}" if scheme.prefix == "Basic" else _WRONG_SECRET
-            if scheme.prefix != "Digest":
-                self._request = replace(with_secret(self._request, scheme, secret), secrets=self._request.secrets)
+        self._request = _damaged(self.tool._build_request(arguments), damage)
+        if credential == "wrong":
+            self._request = _with_wrong_secrets(self._request, required_schemes(tool))
 
     def send(self) -> Flow[Reply]:
-        tool, request = self._tool, self._request
-        choices: list[Choice] = []
+        tool, request = self.tool, self._request
+        choices = []
         if self._credential == "own":
             choices = tool._api_client.choose(tool._operation, tool.name, request)
         deadline = Deadline.after(tool.limits.timeout)
-        incoming = yield from tool._exchange_flow(request, choices, deadline)
+        response = yield from tool._exchange_flow(request, choices, deadline)
         content = None
-        if essence(incoming.headers.get("content-type", "")) == "text/event-stream":
-            yield incoming.close
+        if essence(response.headers.get("content-type", "")) == "text/event-stream":
+            yield response.close
         else:
-            content = yield from read_body(incoming, deadline, tool.limits.max_response_bytes)
-        return Reply(incoming.status, incoming.headers, content, incoming.request.secrets)
+            content = yield from read_body(response, deadline, tool.limits.max_response_bytes)
+        return Reply(response.status, response.headers, content, response.request.secrets)
 
     def curl(self, secrets: tuple[str, ...]) -> str:
         request = self._request
         if self._credential == "own":
-            request = self._tool._api_client.without_waiting(self._tool._operation, request, masked=True)
-        secrets += request.secrets
+            request = self.tool._api_client.without_waiting(self.tool._operation, request, masked=True)
         target = request.target.replace(escaped(MASK), MASK) if request.secret_query else request.target
         words: list[Any] = ["--head"] if request.method == "HEAD" else ["-X", request.method]
-        words += [f"{request.origin}{target}", *["--globoff"] * ("[" in target)]
+        words.append(f"{request.origin}{target}")
+        if "[" in target:
+            words.append("--globoff")
         for name, value in request.wire_headers():
             if name.lower() not in _LEFT_TO_CURL and (name, value) != ("Accept", "*/*"):
                 words += ["-H", f"{name}: {value}"]
         if request.body:
-            words += ["--data-raw", request.body]
-        return " ".join(["curl", "-i", *map(_for_shell, redact(words, secrets))])
+            words += ["--data-raw", bytes(request.body)]
+        return " ".join(["curl", "-i", *map(_for_shell, redact(words, secrets + request.secrets))])
 
 
-def required_schemes(tool: HttpTool) -> list[Scheme]:
-    """The schemes of one way to be let in; none where the operation is open to all."""
-    credential_store = tool._api_client.for_user(None).credential_store
-    try:
-        credential_store.choose(tool._operation, tool.name, frozenset())
-    except CredentialError:
-        names = next(iter(tool._operation.security or ()), ["manifest"])
-        return [credential_store.schemes[name] for name in names if credential_store.schemes[name].location != "tls"]
-    return []
+def _with_wrong_secrets(request: PreparedRequest, schemes: list[Scheme]) -> PreparedRequest:
+    for scheme in schemes:
+        secret = f"{_WRONG_SECRET}:{_WRONG_SECRET}" if scheme.prefix == "Basic" else _WRONG_SECRET
+        if scheme.prefix != "Digest":
+            request = replace(with_secret(request, scheme, secret), secrets=request.secrets)
+    return request
 
 
 def _damaged(request: PreparedRequest, damage: Damage) -> PreparedRequest:
@@ -106,7 +105,7 @@ def _damaged(request: PreparedRequest, damage: Damage) -> PreparedRequest:
         return replace(request, body=b"{}", headers=[*request.headers, ("Content-Type", "application/json")])
     if damage == "cut":
         return replace(request, body=b'{"cut off": ')
-    if damage == "extra" and isinstance(body := decode(request.body or b"", "application/json"), dict):
+    if damage == "extra" and isinstance(body := decode(bytes(request.body or b""), "application/json"), dict):
         return replace(request, body=to_json(body | {"not_in_the_description": True}))
     return request
 

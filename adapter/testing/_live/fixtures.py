@@ -1,0 +1,216 @@
+"""The items that an operation's test works on: made for it, or for a read taken from a list."""
+
+from contextlib import suppress
+from typing import Any
+
+from adapter._flow import Flow
+from adapter._spec.document import Json
+from adapter.errors import ArgumentError, CredentialError
+from adapter.testing._live.exchange import Exchange, Reply
+from adapter.testing._live.fields import Field
+from adapter.testing._live.guard import Guard, Guarded, Marking
+from adapter.testing._live.items import Item, fields_of
+from adapter.testing._live.ledger import Ledger, parents_in
+from adapter.testing._live.outcomes import Untestable
+from adapter.testing._live.resources import Endpoint, Kind, Reference
+from adapter.testing._live.run import NoReply
+from adapter.testing._live.words import folded
+
+_WORTH_ANOTHER_TRY = (400, 404, 409, 415, 422, 500)
+
+
+class Fixtures:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._resources = ledger, ledger.resources
+        self.current: dict[Kind, Item] = {}
+        """The item of each kind that requests are aimed at."""
+        self._unused: dict[Kind, Any] = {}
+        self._making: set[Kind] = set()
+        self._unmade: dict[Kind, str] = {}
+
+    def aim(
+        self, endpoint: Endpoint, arguments: Json, marking: Marking = "names", varied: Field | None = None
+    ) -> Flow[Guarded]:
+        """The arguments with real ids in them, made safe. Raises as `Guard.apply` does."""
+        _refuse_aimless(endpoint)
+        arguments, settled = yield from self._with_ids(endpoint, arguments, varied)
+        may_repeat = True
+        if endpoint.action == "creates":
+            yield from self._prepare_marks(endpoint, arguments)
+            may_repeat = endpoint in self._ledger.always_new
+        guard = Guard(endpoint, self._ledger.marks, settled, marking, self.target_of(endpoint), varied, may_repeat)
+        return guard.apply(arguments)
+
+    def target_of(self, endpoint: Endpoint) -> Item | None:
+        """The item of ours that the operation is aimed at."""
+        return self.current.get(endpoint.target.kind) if endpoint.target else None
+
+    def own(self, kind: Kind) -> Flow[Item]:
+        """The current item of a kind, which is made if there is none. Raises `Untestable`."""
+        if kind not in self.current:
+            self.current[kind] = yield from self.make(kind)
+        return self.current[kind]
+
+    def make(self, kind: Kind) -> Flow[Item]:
+        """A new item that is proved to be ours. Raises `Untestable`."""
+        creator = self._resources.creator(kind)
+        if creator is None or kind in self._making:
+            raise Untestable("no operation makes an item for it to work on")
+        if kind in self._unmade:
+            raise Untestable(self._unmade[kind])
+        self._making.add(kind)
+        try:
+            return (yield from self._make_with(creator))
+        except (ArgumentError, CredentialError, NoReply):
+            self._unmade[kind] = f"{creator.tool.name} could not be called to make an item for it"
+        except Untestable as obstacle:
+            self._unmade[kind] = str(obstacle)
+        finally:
+            self._making.discard(kind)
+        raise Untestable(self._unmade[kind])
+
+    def prove(self, creator: Endpoint, item: Item, arguments: Json, marking: Marking) -> Flow[None]:
+        """Where its reply proves nothing, create another item in the same way. If the ids differ, both are new."""
+        if item.origin != "unproven" or not item.ids:
+            return
+        _, other = yield from self._create(creator, arguments, marking)
+        if other is not None and are_distinct(item, other):
+            item.origin = other.origin = "ours"
+            yield from self._ledger.remove(other)
+
+    def follow(self, endpoint: Endpoint, reply: Reply) -> None:
+        """Take note of what a successful call has done to its item."""
+        item = self.target_of(endpoint)
+        if item is None:
+            return
+        if endpoint.action == "deletes":
+            del self.current[item.kind]
+            if endpoint is self._resources.deleter(item.kind):
+                self._ledger.note_deleted(item, reply)
+        elif endpoint.action == "changes" and endpoint.item_kind == item.kind:
+            said = fields_of(reply.body, item.nouns)
+            if item.is_same(said):  # Its name may be what a path calls it by.
+                item.fields.update(said)
+
+    def _make_with(self, creator: Endpoint) -> Flow[Item]:
+        for arguments, marking in ways_to_create(creator):
+            reply, item = yield from self._create(creator, arguments, marking)
+            if reply.status not in _WORTH_ANOTHER_TRY:
+                break
+        if item is None:
+            raise Untestable(f"{creator.tool.name} made no item for it to work on: it answered {reply.status}")
+        yield from self.prove(creator, item, arguments, marking)
+        if item.origin != "ours":
+            raise Untestable(f"nothing proves that {creator.tool.name} made a new item for it to work on")
+        return item
+
+    def _create(self, creator: Endpoint, arguments: Json, marking: Marking) -> Flow[tuple[Reply, Item | None]]:
+        guarded = yield from self.aim(creator, arguments, marking)
+        exchange = Exchange(creator.tool, guarded.arguments)
+        return (yield from self._ledger.create(creator, guarded, exchange, marking == "all"))
+
+    def _prepare_marks(self, creator: Endpoint, arguments: Json) -> Flow[None]:
+        marks = self._ledger.marks
+        listing = yield from self._ledger.before(creator.kind, parents_in(creator, arguments))
+        responses = creator.contract.responses
+        always_says_new = "201" in responses and "200" not in responses
+        marks.is_random = not always_says_new and not (listing and listing.is_whole)
+        for name, value in _given_keys(creator).items():
+            if not (listing and listing.is_whole and marks.is_free(value)):
+                raise Untestable(f"the given {name} may be that of an item which this run did not make")
+
+    def _with_ids(self, endpoint: Endpoint, given: Json, varied: Field | None) -> Flow[tuple[Json, set[str]]]:
+        """The arguments, and the names of those that now name a known item or none."""
+        arguments, settled = dict(given), set()
+        for reference in endpoint.references:
+            name = reference.parameter.name
+            if name not in given or (varied and varied.parameter.name == name):
+                continue
+            if endpoint.action == "reads":
+                value = yield from self._id_to_read(endpoint, reference, arguments)
+            else:
+                value = yield from self._id_to_write(endpoint, reference, given[name])
+            if value is not None:
+                arguments[name] = value
+                settled.add(name)
+        return arguments, settled
+
+    def _id_to_read(self, endpoint: Endpoint, reference: Reference, arguments: Json) -> Flow[Any]:
+        """That of an item of ours, or else of a listed one. One that could not be deleted is made only as a last resort."""
+        if self._resources.allow_writes and self._resources.deleter(reference.kind):
+            with suppress(Untestable):
+                return (yield from self._own_id(endpoint, reference))
+        listing = yield from self._ledger.before(reference.kind, parents_in(endpoint, arguments))
+        for item in listing.items if listing else []:
+            if (value := item.id_for(reference.parameter, endpoint.tool.schemas)) is not None:
+                return value
+        if self._resources.allow_writes and reference.parameter.required:
+            with suppress(Untestable):
+                return (yield from self._own_id(endpoint, reference))
+        return None
+
+    def _id_to_write(self, endpoint: Endpoint, reference: Reference, usual: Any) -> Flow[Any]:
+        """That of an item of ours, or else one that no item has. None leaves it to the guard."""
+        if not reference.is_target and reference.parameter.location != "path":
+            if reference.parameter.required or self._resources.deleter(reference.kind):
+                with suppress(Untestable):
+                    return (yield from self._own_id(endpoint, reference))
+            return None
+        if self._resources.creator(reference.kind) or (reference.is_target and not self._is_within_ours(endpoint)):
+            return (yield from self._own_id(endpoint, reference))
+        return self._unused_id(endpoint, reference, usual)
+
+    def _own_id(self, endpoint: Endpoint, reference: Reference) -> Flow[Any]:
+        item = yield from self.own(reference.kind)
+        value = item.id_for(reference.parameter, endpoint.tool.schemas)
+        if value is None:
+            raise Untestable(f"the reply that made an item holds no value for {reference.parameter.name}")
+        return value
+
+    def _is_within_ours(self, endpoint: Endpoint) -> bool:
+        """Whether its path leads through an item that this run made, as to a tag of our bookmark."""
+        for parameter, kind, is_target in endpoint.references:
+            is_free = parameter.location == "path" and parameter.name not in endpoint.tool._bound
+            if is_free and not is_target and kind in self.current:
+                return True
+        return False
+
+    def _unused_id(self, endpoint: Endpoint, reference: Reference, usual: Any) -> Any:
+        """For what no operation makes, such as a user's name: one that nobody is likely to have."""
+        if reference.kind not in self._unused:
+            mark = self._ledger.marks.mark(Field.of(reference.parameter, usual, endpoint.tool.schemas))
+            if mark is None:
+                name = reference.parameter.name
+                raise Untestable(f"no value of {name} is sure to be unused: fix one with --value or values=")
+            self._unused[reference.kind] = mark.value
+        return self._unused[reference.kind]
+
+
+def ways_to_create(creator: Endpoint) -> list[tuple[Json, Marking]]:
+    """The safest first. A full item lets later replies show every field, but a server may refuse a made-up one."""
+    samples = [creator.full] if creator.full == creator.least else [creator.full, creator.least]
+    markings: tuple[Marking, ...] = ("all", "names")
+    return [(arguments, marking) for marking in markings for arguments in samples]
+
+
+def are_distinct(item: Item, other: Item) -> bool:
+    """Whether two creates have answered with two items, neither of which is known to be an old one."""
+    are_possible = {item.origin, other.origin} <= {"ours", "unproven"}
+    return are_possible and bool(item.ids) and bool(other.ids) and not item.is_same(other.fields)
+
+
+def _refuse_aimless(endpoint: Endpoint) -> None:
+    if endpoint.action not in ("changes", "deletes"):
+        return
+    if endpoint.target is None or endpoint.target.parameter.name in endpoint.tool._bound or _given_keys(endpoint):
+        raise Untestable("nothing shows that it would change only what this run made")
+
+
+def _given_keys(endpoint: Endpoint) -> Json:
+    """The values that the user fixed for the item's own key in the body."""
+    tool = endpoint.tool
+    if not tool._bound:
+        return {}
+    keys = endpoint.resources.key_names(endpoint.item_kind)
+    fields = [p for p in tool._declared if p.location == "field" and folded(p.wire_name) in keys]
+    return {p.name: tool._bound[p.name] for p in fields if p.name in tool._bound}

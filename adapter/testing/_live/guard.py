@@ -1,0 +1,241 @@
+"""Turning made-up arguments into ones that can harm nothing.
+
+In every request, no address is a real one, and no switch asks for a write. In a write, besides, no id or name is that
+of an item which the run did not make, and no switch asks for more than the one item.
+"""
+
+from collections.abc import Container
+from typing import Any, Literal, NamedTuple
+
+from adapter._spec.api import SAFE_METHODS
+from adapter._spec.document import Json
+from adapter._tools.arguments import OMIT
+from adapter.testing._live import switches
+from adapter.testing._live.addresses import without_hosts, without_people
+from adapter.testing._live.fields import Field
+from adapter.testing._live.items import Item, is_envelope
+from adapter.testing._live.marks import Mark, Marks
+from adapter.testing._live.outcomes import Untestable
+from adapter.testing._live.resources import Endpoint
+from adapter.testing._live.words import folded, is_form_of, is_id_name, stem, word_set, words
+
+Marking = Literal["all", "names", "taken"]
+"""Which texts of a write are made unique: all, those that may identify an item, or only names that are in use."""
+
+_NAMING = word_set("name username title slug login handle email key code label sku isbn number path filename url")
+_OF_ANY_ITEM = word_set("user login full display external reference serial file")
+
+
+class Unsafe(Exception):
+    """This one request may not be sent, though others to the operation may."""
+
+
+class Guarded(NamedTuple):
+    """Arguments that may be sent."""
+
+    arguments: Json
+    own: dict[str, Field]
+    """The fields that describe the item itself, as they are sent, by folded name."""
+    marks: dict[str, Mark]
+    """The marks among them."""
+
+
+class Guard:
+    """Guards one request.
+
+    Args:
+        settled: The arguments that already hold the id of a known item.
+        target: The item that a write changes.
+        varied: The field that the request is about, as it was before it was varied.
+        may_repeat: The server has shown that a value which is in use harms nothing, so `varied` need not be unique.
+    """
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        marks: Marks,
+        settled: Container[str],
+        marking: Marking = "names",
+        target: Item | None = None,
+        varied: Field | None = None,
+        may_repeat: bool = True,
+    ) -> None:
+        self._endpoint, self._marks, self._settled = endpoint, marks, settled
+        self._marking, self._target, self._varied, self._may_repeat = marking, target, varied, may_repeat
+        self._writes = endpoint.action != "reads"
+        self._guarded = Guarded({}, {}, {})
+
+    def apply(self, arguments: Json) -> Guarded:
+        """Raises `Unsafe` where the varied field must stay as it is, and `Untestable` where no request is safe."""
+        tool = self._endpoint.tool
+        if self._varied and self._is_pinned(self._varied):
+            raise Unsafe
+        for parameter in tool.parameters:
+            if parameter.name in self._settled:
+                self._guarded.arguments[parameter.name] = arguments[parameter.name]
+            elif parameter.name in arguments:
+                value = self._rewritten(Field.of(parameter, arguments[parameter.name], tool.schemas))
+                if value is not OMIT:
+                    self._guarded.arguments[parameter.name] = value
+        return self._guarded
+
+    def _rewritten(self, field: Field) -> Any:
+        try:
+            value = self._container(field) if isinstance(field.value, dict | list) else self._scalar(field)
+        except Untestable:
+            if field.required or self._is_switch(field):
+                raise
+            value = OMIT
+        if self._writes and value is not OMIT and self._is_own(field):
+            self._guarded.own[folded(field.name)] = field._replace(value=value)
+        return value
+
+    def _container(self, field: Field) -> Any:
+        if self._writes and not field.required and (self._is_id(field) or self._endpoint.action == "deletes"):
+            return OMIT
+        members = [(child.path[-1], self._rewritten(child)) for child in field.children()]
+        kept = [(step, value) for step, value in members if value is not OMIT]
+        if members and not kept and not field.required:
+            return OMIT
+        return dict(kept) if isinstance(field.value, dict) else [value for _, value in kept]
+
+    def _scalar(self, field: Field) -> Any:
+        if field.value is None or isinstance(field.value, bytes):
+            return field.value
+        if self._varied and field.path == self._varied.path:
+            return self._varied_scalar(field)
+        if self._is_switch(field):
+            return self._harmless(field)
+        if not self._writes:
+            return self._without_addresses(field)
+        return self._written_scalar(field)
+
+    def _written_scalar(self, field: Field) -> Any:
+        if self._endpoint.action == "deletes" and not field.required:
+            return OMIT
+        if self._is_key(field) or self._is_id(field):
+            return self._id(field)
+        field = field._replace(value=self._without_addresses(field))
+        if self._is_name(field):
+            return self._name(field)
+        if self._marking == "all" and isinstance(field.value, str) and field.parameter.location != "header":
+            return self._marked(field, self._marks.mark(field))
+        return field.value
+
+    def _varied_scalar(self, field: Field) -> Any:
+        """It must arrive as it is, or the request would not show what it is meant to."""
+        if self._without_addresses(field) != field.value:
+            raise Unsafe
+        if not self._writes or field.options:
+            return field.value
+        if isinstance(field.value, str) and (mark := self._marks.mark(field, keep_length=True)):
+            return self._marked(field, mark)
+        if self._is_name(field) and not self._marks.is_free(field.value):
+            raise Unsafe
+        if not self._may_repeat and (isinstance(field.value, str) or self._is_name(field)):
+            raise Unsafe
+        return field.value
+
+    def _without_addresses(self, field: Field) -> Any:
+        if not isinstance(field.value, str):
+            return field.value
+        text = without_hosts("" if field.options else field.name, field.value, field.shape.get("format", ""))
+        if self._writes:
+            text = without_people(field.name, text)
+        if text != field.value and not field.allows(text) and field.allows(field.value):
+            raise Untestable(f"{field.label} must be a real address, which the server might call")
+        return text
+
+    def _harmless(self, field: Field) -> Any:
+        if self._endpoint.tool.method in SAFE_METHODS and not self._writes:
+            return switches.harmless_for_read(field, self._endpoint.tool)
+        return self._without_addresses(field._replace(value=switches.harmless_for_write(field)))
+
+    def _id(self, field: Field) -> Any:
+        """The id of the item that is changed, or none, or one that no item has."""
+        if self._target and self._is_key(field):
+            named = field.parameter._replace(wire_name=field.name, schema=field.schema)
+            if (own := self._target.id_for(named, field.schemas)) is not None:
+                return own
+        if not field.required and (self._target or self._is_id(field)):
+            return OMIT
+        if mark := self._marks.mark(field._replace(value=self._without_addresses(field))):
+            return self._marked(field, mark)
+        raise Untestable(f"no value of {field.label} is sure to be unused: fix one with --value or values=")
+
+    def _name(self, field: Field) -> Any:
+        if self._marking == "taken" and self._marks.is_free(field.value):
+            return field.value
+        if mark := self._marks.mark(field):
+            return self._marked(field, mark)
+        if (rare := self._marks.rare(field)) is not None:
+            return self._without_addresses(field._replace(value=rare))
+        if len(field.options) == 1:
+            return field.value
+        raise Untestable(f"every value tried for {field.label} is that of another item")
+
+    def _marked(self, field: Field, mark: Mark | None) -> Any:
+        if mark is None:
+            return field.value
+        if self._is_own(field):
+            self._guarded.marks[folded(field.name)] = mark
+        return mark.value
+
+    def _is_pinned(self, field: Field) -> bool:
+        """Whether another value, or none, might make the call touch something else."""
+        if self._is_switch(field):
+            return True
+        if not self._writes:
+            return False
+        return field.parameter.name in self._settled or self._is_key(field) or self._is_id(field)
+
+    def _is_switch(self, field: Field) -> bool:
+        tool = self._endpoint.tool
+        if self._writes:
+            return switches.is_write_switch(field)
+        if tool.method in SAFE_METHODS:
+            return switches.is_read_switch(field, tool)
+        return switches.is_dangerous_flag(field)
+
+    def _is_own(self, field: Field) -> bool:
+        """Whether it describes the item itself, and not something that the item holds."""
+        if field.parameter.location not in ("field", "body", "query") or not field.name:
+            return False
+        above = [step for step in field.path[:-1] if isinstance(step, str)]
+        if field.parameter.location == "body":
+            above = above[1:]
+        return all(is_envelope(folded(step), self._endpoint.nouns) for step in above)
+
+    def _is_key(self, field: Field) -> bool:
+        """Whether a server may look for the item by it."""
+        if not self._is_own(field) or type(field.value) not in (str, int):
+            return False
+        return folded(field.name) in self._endpoint.resources.key_names(self._endpoint.item_kind) or self._is_path(
+            field
+        )
+
+    def _is_path(self, field: Field) -> bool:
+        """Whether it would rename the item that the path names. The test might then not find that again."""
+        reference = self._endpoint.target
+        if self._target is None or reference is None:
+            return False
+        return self._target.fields.get(folded(field.name)) == self._target.id_for(reference.parameter, field.schemas)
+
+    def _is_id(self, field: Field) -> bool:
+        """`owner_id`, or a number or a UUID that is named as a collection is: `labels: [1]`."""
+        if is_id_name(field.name):
+            return not field.options
+        if type(field.value) is not int and field.shape.get("format") != "uuid":
+            return False
+        noun = stem(" ".join(words(field.name)))
+        return noun in ("parent", "owner") or self._endpoint.resources.kind_called(noun) is not None
+
+    def _is_name(self, field: Field) -> bool:
+        """`name` and `book_title` name a book, but `country_code` does not."""
+        name = words(field.name)
+        if type(field.value) not in (str, int) or not name:
+            return False
+        if isinstance(field.value, str) and self._endpoint.resources.kind_called(stem(" ".join(name))):
+            return not field.options
+        owner = "".join(name[:-1])
+        return name[-1] in _NAMING and (not owner or owner in _OF_ANY_ITEM or is_form_of(owner, self._endpoint.nouns))

@@ -1,0 +1,183 @@
+"""The items that one operation's test has made: the proof that it did, and their removal."""
+
+from contextlib import suppress
+from typing import Any
+
+from adapter._flow import Flow
+from adapter._net.redaction import redact
+from adapter.errors import NetworkError
+from adapter.testing._contract.mismatches import brief
+from adapter.testing._live.exchange import Exchange, Reply
+from adapter.testing._live.guard import Guarded
+from adapter.testing._live.items import Item, Origin, fields_of, location_in
+from adapter.testing._live.lookups import Listing, Lookups
+from adapter.testing._live.marks import Marks
+from adapter.testing._live.resources import Endpoint, Kind, Resources
+from adapter.testing._live.run import Sender
+from adapter.testing._live.words import word_set
+
+_TELLING_FIELDS = word_set("name title username login slug email")
+_SECRET_WORDS = ("password", "secret", "token")
+
+
+class Ledger:
+    def __init__(self, resources: Resources, sender: Sender) -> None:
+        self.resources, self._sender, self._run = resources, sender, sender.run
+        self.marks = Marks(self._run.serial)
+        self.lookups = Lookups(resources, sender, self.marks)
+        self.always_new: set[Endpoint] = set()
+        """The creates that have shown that they never answer with an item which was there."""
+        self._before: dict[str, Listing | None] = {}
+        self._made: list[Item] = []
+        self._deleted: list[Item] = []
+
+    def before(self, kind: Kind, parents: dict[Kind, Any]) -> Flow[Listing | None]:
+        """The items of a kind as they were before the test made any."""
+        key = repr((kind, {above: value for above, value in parents.items() if kind[: len(above)] == above}))
+        if key not in self._before:
+            self._before[key] = listing = yield from self.lookups.list(kind, parents)
+            for item in listing.items if listing else []:
+                self.marks.reserve(item.fields.values())
+        return self._before[key]
+
+    def create(
+        self, endpoint: Endpoint, guarded: Guarded, exchange: Exchange, marks_prove: bool
+    ) -> Flow[tuple[Reply, Item | None]]:
+        """Send a create, and find out whose the item in its reply is. Raises as `Sender.send` does."""
+        keys = self.resources.key_names(endpoint.kind)
+        chosen = {name: field.value for name, field in guarded.own.items() if name in keys}
+        item = Item(endpoint.kind, endpoint.nouns, chosen, parents_in(endpoint, guarded.arguments), "perhaps")
+        item.marks, item.made_by = guarded.marks, f"{endpoint.tool.method} {endpoint.tool.path}"
+        item.marks_prove = marks_prove or endpoint in self.always_new
+        with self._run.uninterrupted():
+            reply = yield from self._send_for(item, exchange)
+            if not reply.succeeded:
+                return reply, None
+            item.fields |= location_in(reply) | fields_of(reply.body, item.nouns)
+            item.origin = "unproven"
+            item.origin = yield from self._origin(item, endpoint, reply)
+            if item.origin == "theirs" or any(other is not item and _is_twin(item, other) for other in self._made):
+                self._made.remove(item)
+        return reply, item
+
+    def note_deleted(self, item: Item, reply: Reply) -> None:
+        """The server says that it has deleted an item. That is checked at the end, unless it takes time."""
+        if item in self._made:
+            self._made.remove(item)
+            if reply.status != 202:
+                self._deleted.append(item)
+
+    def remove(self, item: Item | None) -> Flow[None]:
+        """Delete an item, if it is proved to be ours and the description has a way to."""
+        if item is None or item.origin != "ours" or item not in self._made:
+            return
+        with self._run.uninterrupted():
+            reply = yield from self.lookups.delete(item)
+            if reply is not None and (reply.succeeded or reply.status == 410):
+                self.note_deleted(item, reply)
+
+    def clean_up(self) -> Flow[list[str]]:
+        """Delete all that can be, and name the rest."""
+        with self._run.uninterrupted():
+            try:
+                with suppress(NetworkError):
+                    yield from self._remove_all()
+            finally:
+                left = [self._name(item) for item in self._made if not self._went_with_parent(item)]
+                self._run.left_behind += left
+        return left
+
+    def _send_for(self, item: Item, exchange: Exchange) -> Flow[Reply]:
+        """The item is noted first, since a request that gets no reply may still have made it."""
+        self._made.append(item)
+        try:
+            reply = yield from self._sender.send(exchange)
+        except NetworkError:
+            self._made.remove(item)
+            raise
+        if 300 <= reply.status < 500 and reply.status != 303:
+            self._made.remove(item)
+        return reply
+
+    def _origin(self, item: Item, endpoint: Endpoint, reply: Reply) -> Flow[Origin]:
+        if (yield from self._was_there(item)):
+            return "theirs"
+        reading = yield from self.lookups.read(item)
+        shown = reading.fields if reading and reading.fields else item.fields
+        if item.is_contradicted_by(shown):
+            return "misread"
+        if reply.status == 201 or (item.marks_prove and item.is_marked_in(shown)):
+            return "ours"
+        # Where both are declared, a 200 says that the item was there.
+        says_old = reply.status == 200 and "201" in endpoint.contract.responses and "200" in endpoint.contract.responses
+        return "ours" if endpoint in self.always_new and not says_old else "unproven"
+
+    def _was_there(self, item: Item) -> Flow[bool]:
+        listing = yield from self.before(item.kind, item.parents)
+        keys = self.resources.key_names(item.kind)
+        return listing is not None and any(item.is_same(old.fields, keys) for old in listing.items)
+
+    def _remove_all(self) -> Flow[None]:
+        for item in reversed(list(self._made)):
+            if item.origin != "ours" or not item.ids:
+                yield from self._look_for(item)
+            yield from self.remove(item)
+        for item in list(self._deleted):
+            if not self._went_with_parent(item) and (yield from self.lookups.sight(item)):
+                self._deleted.remove(item)
+                self._made.append(item)
+
+    def _look_for(self, item: Item) -> Flow[None]:
+        """Find an item by its marks, where no reply gave its id."""
+        listing = yield from self.lookups.list(item.kind, item.parents)
+        if listing is None:
+            return
+        entry = next((entry for entry in listing.items if item.is_marked_in(entry.fields)), None)
+        if entry is None:
+            if item.origin == "perhaps" and (yield from self._is_unchanged(item, listing)):
+                self._made.remove(item)
+        elif (item.marks_prove or item.origin == "ours") and not (yield from self._was_there(entry)):
+            yield from self._adopt(item, entry)
+
+    def _adopt(self, item: Item, entry: Item) -> Flow[None]:
+        item.fields = entry.fields
+        reading = yield from self.lookups.read(item)
+        item.origin = "misread" if reading and item.is_contradicted_by(reading.fields) else "ours"
+
+    def _is_unchanged(self, item: Item, listing: Listing) -> Flow[bool]:
+        """Whether the list shows that a create which failed has made nothing."""
+        before = yield from self.before(item.kind, item.parents)
+        return listing.is_whole and (
+            bool(item.marks) or (before is not None and len(listing.items) <= len(before.items))
+        )
+
+    def _went_with_parent(self, item: Item) -> bool:
+        for parent in self._deleted:
+            is_above = len(parent.kind) < len(item.kind) and item.kind[: len(parent.kind)] == parent.kind
+            if is_above and item.parents.get(parent.kind) in parent.fields.values():
+                return True
+        return False
+
+    def _name(self, item: Item) -> str:
+        facts = item.ids if item.origin in ("ours", "unproven") else {}
+        facts |= {name: value for name, value in item.fields.items() if name in _TELLING_FIELDS and facts}
+        for name, mark in item.marks.items():
+            if len(facts) < 2 and not any(word in name for word in _SECRET_WORDS):
+                facts.setdefault(name, mark.value)
+        return redact(_leftover(item, facts), self._run.secrets)  # type: ignore[no-any-return]
+
+
+def parents_in(endpoint: Endpoint, arguments: dict[str, Any]) -> dict[Kind, Any]:
+    """The ids that a call names, by the kind of their items."""
+    sent = {**endpoint.tool._bound, **arguments}
+    return {found.kind: sent[found.parameter.name] for found in endpoint.references if found.parameter.name in sent}
+
+
+def _is_twin(item: Item, other: Item) -> bool:
+    return other.kind == item.kind and other.parents == item.parents and item.is_same(other.fields)
+
+
+def _leftover(item: Item, facts: dict[str, Any]) -> str:
+    listed = ", ".join(f"{name} {brief(value, 60)}" for name, value in facts.items()) or "an item with no known id"
+    within = f" in {', '.join(map(brief, item.parents.values()))}" if item.parents else ""
+    return f"{listed}{within}, {'made' if item.origin == 'ours' else 'perhaps made'} by {item.made_by}"
