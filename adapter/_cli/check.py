@@ -84,7 +84,7 @@ def command(
         _print_review(review, no_advice, show_all)
     is_readable = all(finding.rule != "unreadable" for finding in whole)
     if baseline and is_readable:
-        settle_baseline(baseline, update_baseline, dict.fromkeys(baseline.accepted, []) | as_baseline(whole))
+        settle_baseline(baseline, update_baseline, {**dict.fromkeys(baseline.accepted, ()), **as_baseline(whole)})
     click.get_current_context().exit(0 if review.ok or (update_baseline and is_readable) else 1)
 
 

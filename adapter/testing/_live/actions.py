@@ -110,7 +110,7 @@ def _verbs_in(name: tuple[str, ...]) -> list[str]:
 
     One that reads counts only at the start, unlike in `shareList`. And `read` often means to mark as read.
     """
-    found = []
+    found: list[str] = []
     for index, word in enumerate(name):
         if word in _QUERIES or word in _COMPUTATIONS:
             counts = index == 0 and word != "read"

@@ -8,7 +8,7 @@ from adapter._spec.document import Json
 from adapter.errors import ArgumentError, CredentialError
 from adapter.testing._live.exchange import Exchange, Reply
 from adapter.testing._live.fields import Field
-from adapter.testing._live.guard import Guard, Guarded, Marking
+from adapter.testing._live.guard import Guard, Guarded, Marking, Unsafe
 from adapter.testing._live.items import Item, fields_of
 from adapter.testing._live.ledger import Ledger, parents_in
 from adapter.testing._live.outcomes import Untestable
@@ -33,6 +33,8 @@ class Fixtures:
     ) -> Flow[Guarded]:
         """The arguments with real ids in them, made safe. Raises as `Guard.apply` does."""
         _refuse_aimless(endpoint)
+        if varied and endpoint.action != "reads" and _names_an_item(endpoint, varied):
+            raise Unsafe
         arguments, settled = yield from self._with_ids(endpoint, arguments, varied)
         may_repeat = True
         if endpoint.action == "creates":
@@ -136,7 +138,7 @@ class Fixtures:
         return arguments, settled
 
     def _id_to_read(self, endpoint: Endpoint, reference: Reference, arguments: Json) -> Flow[Any]:
-        """That of an item of ours, or else of a listed one. One that could not be deleted is made only as a last resort."""
+        """That of an item of ours, or else of a listed one. One that cannot be deleted is made as a last resort."""
         if self._resources.allow_writes and self._resources.deleter(reference.kind):
             with suppress(Untestable):
                 return (yield from self._own_id(endpoint, reference))
@@ -204,6 +206,10 @@ def _refuse_aimless(endpoint: Endpoint) -> None:
         return
     if endpoint.target is None or endpoint.target.parameter.name in endpoint.tool._bound or _given_keys(endpoint):
         raise Untestable("nothing shows that it would change only what this run made")
+
+
+def _names_an_item(endpoint: Endpoint, field: Field) -> bool:
+    return field.parameter.location == "path" or any(r.parameter == field.parameter for r in endpoint.references)
 
 
 def _given_keys(endpoint: Endpoint) -> Json:

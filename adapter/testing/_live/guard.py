@@ -187,7 +187,7 @@ class Guard:
             return True
         if not self._writes:
             return False
-        return field.parameter.name in self._settled or self._is_key(field) or self._is_id(field)
+        return self._is_key(field) or self._is_id(field)
 
     def _is_switch(self, field: Field) -> bool:
         tool = self._endpoint.tool
@@ -219,7 +219,8 @@ class Guard:
         reference = self._endpoint.target
         if self._target is None or reference is None:
             return False
-        return self._target.fields.get(folded(field.name)) == self._target.id_for(reference.parameter, field.schemas)
+        in_path = self._target.id_for(reference.parameter, field.schemas)
+        return bool(self._target.fields.get(folded(field.name)) == in_path)
 
     def _is_id(self, field: Field) -> bool:
         """`owner_id`, or a number or a UUID that is named as a collection is: `labels: [1]`."""

@@ -129,10 +129,8 @@ def _is_alive(item: Item, fields: Json) -> bool:
     """Whether the fields are the item's, and do not say that it was deleted. Some servers keep what they delete."""
     if not item.is_same(fields) and not item.is_marked_in(fields):
         return False
-    for name, value in fields.items():
-        if value != item.fields.get(name) and _says_gone(name, value):
-            return False
-    return True
+    changed = {name: value for name, value in fields.items() if value != item.fields.get(name)}
+    return not any(_says_gone(name, value) for name, value in changed.items())
 
 
 def _says_gone(name: str, value: Any) -> bool:

@@ -30,7 +30,7 @@ class Run:
     _interruption: BaseException | None = None
 
     def interrupt(self, interruption: BaseException) -> None:
-        """For a signal handler: raise this, but not while an item is being made or deleted. A second one never waits."""
+        """For a signal handler: raise this, but not in the middle of a write. A second one never waits."""
         if not self._busy or self._interruption is not None:
             self._interruption = None
             raise interruption

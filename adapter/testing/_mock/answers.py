@@ -7,9 +7,10 @@ from typing import Any
 import httpx
 from pydantic_core import to_json
 
-from adapter._spec.api import TOKEN, Operation
+from adapter._spec.api import Operation
 from adapter._spec.document import object_of
 from adapter._spec.keywords import as_type, is_binary, types_of
+from adapter._spec.methods import TOKEN
 from adapter._spec.model import essence, is_json
 from adapter._spec.schemas import Schemas
 from adapter._wire.requests import HEADER_VALUE
