@@ -1,20 +1,31 @@
 """What every host of tools needs: their definitions, and a way to put consent through its own approval step."""
 
+import base64
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from adapter._spec.document import Json
 from adapter._text import visible
-from adapter._tools.consent import ToolCall
-from adapter._tools.tool import Tool
-from adapter._tools.toolset import Arguments, Toolset
-from adapter.errors import AdapterError
+from adapter._tools.consent import Approve
+from adapter._tools.results.result import File, Result
+from adapter._tools.tool import Tool, ToolCall
+from adapter._tools.toolset import Arguments, Toolset, ToolSource
+from adapter.errors import AdapterError, ConsentRequired
+
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Definition(NamedTuple):
     tool: Tool
     description: str
     schema: Json
+
+
+def toolset_of(sources: tuple[ToolSource, ...]) -> Toolset:
+    """A single toolset stays itself, as it may have its own way to run a call."""
+    if len(sources) == 1 and isinstance(sources[0], Toolset):
+        return sources[0]
+    return Toolset(*sources)
 
 
 def definitions_of(tools: Toolset) -> Iterator[Definition]:
@@ -30,12 +41,31 @@ def call_to_approve(tools: Toolset, name: str, arguments: Arguments) -> ToolCall
         call.tool._preflight(call.arguments)
     except AdapterError:
         return None
-    return call if call.tool.consequential else None
+    return call if call.consequential else None
 
 
-def already_approved(call: ToolCall) -> bool:
-    """The `approve` for a call to which a person agreed in the host's own step."""
-    return True
+def approval_of(tools: Toolset, name: str, arguments: Arguments) -> Approve:
+    """The `approve` for a call to which a person agreed in the host's own step.
+
+    It covers that call alone. The writes of a script were not shown there, so they still raise `ConsentRequired`.
+    """
+
+    def approve(call: ToolCall) -> bool:
+        shown = call_to_approve(tools, name, arguments)
+        if shown is None or shown.tool.name != call.tool.name:
+            raise ConsentRequired(call)
+        return True
+
+    return approve
+
+
+def viewable_files(result: Result) -> list[File]:
+    """The files that models can read: images and PDF documents."""
+    return [file for file in result.files if file.media_type in (*IMAGE_TYPES, "application/pdf")]
+
+
+def in_base64(file: File) -> str:
+    return base64.b64encode(file.content).decode()
 
 
 def question_about(call: ToolCall) -> str:

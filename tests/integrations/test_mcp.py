@@ -26,6 +26,13 @@ from tests.servers import running
 COMMAND = [sys.executable, "-m", "adapter", "mcp"]
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
+ANSWERS = {
+    "accept": types.ElicitResult(action="accept", content={"approve": True}),
+    "unseen": types.ElicitResult(action="accept", content={}),
+    "unticked": types.ElicitResult(action="accept", content={"approve": False}),
+    "decline": types.ElicitResult(action="decline"),
+    "cancel": types.ElicitResult(action="cancel"),
+}
 both_paths = pytest.mark.parametrize("mode", ["auto", "legacy"])
 
 
@@ -38,9 +45,7 @@ class User:
     async def __call__(self, context, params):
         self.questions.append(params.message)
         action = self.actions.pop(0)
-        return (
-            types.ErrorData(code=-32603, message="no form") if action == "fail" else types.ElicitResult(action=action)
-        )
+        return types.ErrorData(code=-32603, message="no form") if action == "fail" else ANSWERS[action]
 
 
 def session(server, *calls, **options):
@@ -91,14 +96,32 @@ def test_stdio_lists_calls_approves_and_declines(mode, todo, sample_url):
     approve_one_and_decline_one(on_stdio(sample_url), todo, mode)
 
 
-def test_http_lists_calls_approves_and_declines_and_refuses_an_older_clients_write(todo, sample_url):
-    with on_http(sample_url) as url:
-        approve_one_and_decline_one(url, todo, "auto")
-        asked = [("getTodos", {}), ("deleteTodo", {"id": 1})]
-        _, (listed, refused) = session(url, *asked, mode="legacy", elicitation_callback=User("accept"))
-    assert "milk" in text(listed)
+@both_paths
+def test_http_lists_calls_approves_and_declines(mode, todo):
+    with running(http_app(mcp_server(todo))) as url:
+        approve_one_and_decline_one(f"{url}/mcp", todo, mode)
+        _, [refused] = session(f"{url}/mcp", ("deleteTodo", {"id": 1}), mode=mode)
     assert "--allow-writes" in text(refused)
     assert texts(todo) == ["milk"]
+
+
+def test_an_older_client_that_gives_a_call_up_can_no_longer_approve_it(todo):
+    start = {"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}}
+    start["clientInfo"] = {"name": "test", "version": "1"}
+    create = {"name": "createTodo", "arguments": {"text": "late"}}
+    with running(http_app(mcp_server(todo))) as url, httpx.Client(base_url=url, headers=ACCEPT) as client:
+        started = client.post("/mcp", json=LIST | {"method": "initialize", "params": start})
+        client.headers["mcp-session-id"] = started.headers["mcp-session-id"]
+        with client.stream("POST", "/mcp", json=LIST | {"method": "tools/call", "params": create}) as reply:
+            events = (json.loads(line[5:]) for line in reply.iter_lines() if line.startswith("data:"))
+            question = next(events)
+            client.post(
+                "/mcp", json={"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+            )
+            assert next(events)["result"]["isError"]
+        answer = {"action": "accept", "content": {"approve": True}}
+        assert client.post("/mcp", json={"jsonrpc": "2.0", "id": question["id"], "result": answer}).status_code == 202
+    assert texts(todo) == []
 
 
 def test_the_command_takes_a_token_several_sources_and_allow_writes(todo, sample_url, monkeypatch):
@@ -142,10 +165,20 @@ def test_a_client_that_cannot_ask_is_told_of_allow_writes(mode, todo):
     assert texts(todo) == ["milk"]
 
 
-@pytest.mark.parametrize(("mode", "action"), [("auto", "cancel"), ("legacy", "cancel"), ("legacy", "fail")])
-def test_only_accept_runs_a_write(mode, action, todo):
+@both_paths
+@pytest.mark.parametrize("action", ["cancel", "unseen", "unticked"])
+def test_a_form_that_is_dismissed_or_not_ticked_is_neither_consent_nor_refusal(mode, action, todo):
     _, [result] = session(mcp_server(todo), ("createTodo", {"text": "x"}), mode=mode, elicitation_callback=User(action))
     assert result.is_error
+    assert "not a refusal" in text(result)
+    assert texts(todo) == []
+
+
+def test_a_client_that_fails_to_show_the_form_runs_no_write(todo):
+    _, [result] = session(
+        mcp_server(todo), ("createTodo", {"text": "x"}), mode="legacy", elicitation_callback=User("fail")
+    )
+    assert "cannot ask" in text(result)
     assert texts(todo) == []
 
 
@@ -161,7 +194,7 @@ def test_faults_are_results_and_nobody_is_asked_about_a_faulty_call(mode, todo):
 
 
 def test_an_answer_counts_once_and_only_for_the_call_that_was_shown(todo):
-    yes = {"consent": types.ElicitResult(action="accept")}
+    yes = {"consent": ANSWERS["accept"]}
 
     async def run():
         async with Client(mcp_server(todo), elicitation_callback=User()) as client:
@@ -216,12 +249,14 @@ def test_the_plugins_description_becomes_the_instructions(todo):
         (None, {"X-Forwarded-For": "192.0.2.1"}, 403),
         ("sesame", {}, 401),
         ("sesame", {"Authorization": "Bearer sesam"}, 401),
+        ("sesame", {"Authorization": "Bearer sesame", "Origin": "https://page.test"}, 403),
+        ("sesame", {"Authorization": "Bearer sesame", "Origin": "https://app.test"}, 200),
         ("sesame", {"Authorization": b"Bearer \xe9"}, 401),
         ("sesame", {"Authorization": "bearer sesame", "Host": "tools.test", "X-Forwarded-For": "192.0.2.1"}, 200),
     ],
 )
 def test_who_is_answered_over_http(token, headers, status):
-    with running(http_app(mcp_server(), token=token)) as url:
+    with running(http_app(mcp_server(), token=token, allowed_origins=["https://app.test/"])) as url:
         reply = httpx.post(f"{url}/mcp", json=LIST, headers=ACCEPT | headers)
     assert reply.status_code == status
     assert "mcp-session-id" not in reply.headers

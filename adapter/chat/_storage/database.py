@@ -81,9 +81,11 @@ class Database:
         url = _url(os.fspath(location))
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self.name = str(url.database if self._is_sqlite else url.set(query={}))
+        self.file: str | None = None
         if self._is_sqlite:
             with self._failures():
                 url = _with_file(url)
+            self.file = url.database
         # A forked worker that used its parent's connection would read another's rows from it.
         self._engines = PerProcess(lambda: _open_sqlite(url) if self._is_sqlite else _open_postgresql(url))
         try:

@@ -1,0 +1,89 @@
+"""A team's server, as the `[mcp]` table of a config file describes it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mcp.server.auth.settings import AuthSettings
+
+from adapter._auth.oauth import OAuth
+from adapter._files import replacing
+from adapter._importing.config import Config
+from adapter.chat._storage.storage import Storage
+from adapter.chat._storage.tokens import EncryptedStore
+from adapter.errors import StorageError
+from adapter.integrations._mcp.catalogue import Catalogue
+from adapter.integrations._mcp.connecting import Connecting
+from adapter.integrations._mcp.http import SignIn
+from adapter.integrations._mcp.identity import IdentityProvider
+
+DATABASE, KEY = "ADAPTER_MCP_DATABASE", "ADAPTER_MCP_KEY"
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def open_store(config: Config | None) -> EncryptedStore:
+    """The database and the key that the file names, or else the environment. An SQLite file needs no key."""
+    location, key = os.environ.get(DATABASE) or None, os.environ.get(KEY)
+    if config and config.mcp and config.mcp.database:
+        location = config.value(config.mcp.database, "mcp", "database")
+        if isinstance(config.mcp.database, str) and "://" not in location:
+            location = str(config.file(location))
+    if config and config.mcp and config.mcp.key:
+        key = config.value(config.mcp.key, "mcp", "key")
+    database = Storage(location)._database
+    if not key and database.file is None:
+        raise StorageError(f"Tokens are stored encrypted: set {KEY} for every worker, as from openssl rand -hex 32")
+    return EncryptedStore(database, key or _key_in(Path(f"{database.file}.key")))
+
+
+def _key_in(file: Path) -> str:
+    """The key in a file that only its owner can read. Of workers that start at once, the first makes it."""
+    try:
+        if not file.exists():
+            draft = file.with_name(f".{secrets.token_hex(8)}.key")
+            with replacing(draft, private=True) as stream:
+                stream.write(secrets.token_hex(32).encode())
+            with suppress(FileExistsError):
+                os.link(draft, file)
+            draft.unlink()
+        return file.read_text("utf-8-sig").strip()
+    except (OSError, ValueError) as error:
+        raise StorageError(f"Cannot keep a key in {file}: {error}. Set {KEY} instead") from error
+
+
+def set_up_sign_in(config: Config, store: EncryptedStore, catalogue: Catalogue) -> tuple[SignIn, Connecting]:
+    table = config.mcp
+    assert table
+    issuer = _secure_url(config, "issuer", table.issuer)
+    if table.url is None and not str(table.audience).lower().startswith(("http://", "https://")):
+        raise config.error(("mcp", "url"), "the audience is no URL, so give the address at which clients reach /mcp")
+    url = _secure_url(config, "url" if table.url else "audience", table.url or table.audience)
+    provider = IdentityProvider(issuer, table.audience or url, table.user_claim, table.scopes)
+    client = None
+    if table.client_id:
+        secret = config.value(table.client_secret, "mcp", "client_secret") if table.client_secret else None
+        client = OAuth(config.value(table.client_id, "mcp", "client_id"), secret)
+    connecting = Connecting(url.rstrip("/").removesuffix("/mcp"), provider, client, store, catalogue)
+    settings = AuthSettings.model_validate(
+        {
+            "issuer_url": issuer,
+            "resource_server_url": url,
+            "required_scopes": table.scopes or None,
+            "scopes_supported": table.scopes or None,
+            "validate_token_resource": False,  # The provider checks the audience, which need not be a URL.
+        }
+    )
+    return SignIn(settings, provider, connecting.routes()), connecting
+
+
+def _secure_url(config: Config, key: str, url: str | None) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url or "")
+        is_secure = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)
+        if url and is_secure and parts.hostname and parts.port != 0 and not (parts.query or parts.fragment):
+            return url
+    raise config.error(("mcp", key), "it must be an https:// URL without a query, or an http:// one on this machine")
