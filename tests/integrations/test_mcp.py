@@ -26,6 +26,7 @@ from tests.servers import running
 COMMAND = [sys.executable, "-m", "adapter", "mcp"]
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
+PNG, PDF = b"\x89PNG\r\n\x1a\n\0\xff", b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n%%EOF\n"
 ANSWERS = {
     "accept": types.ElicitResult(action="accept", content={"approve": True}),
     "unseen": types.ElicitResult(action="accept", content={}),

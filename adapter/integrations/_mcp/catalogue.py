@@ -17,7 +17,7 @@ import mcp.types as types
 
 from adapter._importing.plugin import Plugin
 from adapter._tools.toolset import Toolset
-from adapter.errors import AdapterError, APIError, LimitExceeded, NetworkError
+from adapter.errors import AdapterError, PluginImportError
 from adapter.integrations._mcp.content import listing_of
 from adapter.integrations._mcp.store import polling
 
@@ -217,12 +217,9 @@ def _report(source: _Source) -> None:
         logger.warning("%s keeps its last description. %s", source.name, source.error)
 
 
-def _is_outage(error: BaseException | None) -> bool:
-    while error is not None:
-        if isinstance(error, NetworkError | APIError | LimitExceeded):
-            return True
-        error = error.__cause__
-    return False
+def _is_outage(error: Exception) -> bool:
+    """Whether a server is at fault: it cannot be reached, or sends something else, such as a maintenance page."""
+    return isinstance(error, PluginImportError) and "://" in error.source
 
 
 def _fingerprint(plugin: Plugin) -> bytes:
