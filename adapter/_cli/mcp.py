@@ -8,7 +8,7 @@ import json
 import logging
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
@@ -37,6 +37,8 @@ _TOKEN, _DATABASE = "ADAPTER_MCP_TOKEN", "ADAPTER_MCP_DATABASE"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _USUAL_PORT = 8000
 _USUAL_RELOAD_SECONDS = 30
+# With asyncio's handful, searches that wait for their index would hold up every use of the database.
+_MOST_THREADS = 256
 # The SDK copies a tool list several times, and at Python's 700 the collector would scan each copy again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -192,8 +194,6 @@ def _offer_of(options: _Options, plugins: dict[str, Plugin]) -> Offer:
 
 
 def _serve_stdio(options: _Options, catalogue: LiveCatalogue) -> None:
-    import asyncio
-
     from adapter.integrations._mcp.handlers import Handlers
     from adapter.integrations._mcp.server import server_for
     from adapter.integrations._mcp.store import MemoryStore
@@ -204,7 +204,7 @@ def _serve_stdio(options: _Options, catalogue: LiveCatalogue) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     note(f"Serving on stdio. Tools: {len(catalogue.offer.tools):,}.", dim=True)
     catalogue.report()
-    asyncio.run(serve_stdio(server))
+    _run(serve_stdio(server))
 
 
 def _serve_http(options: _Options, config: Config | None, catalogue: LiveCatalogue) -> None:
@@ -217,7 +217,16 @@ def _serve_http(options: _Options, config: Config | None, catalogue: LiveCatalog
     with listen(options.host or _LOOPBACK[0], _USUAL_PORT if options.port is None else options.port) as listener:
         note(f"Serving at {address_of(listener)}/mcp, to {callers}.")
         catalogue.report()
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
+        _run(uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).serve([listener]))
+
+
+def _run(serving: Coroutine[Any, Any, None]) -> None:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    with asyncio.Runner() as runner:
+        runner.get_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+        runner.run(serving)
 
 
 def _http_app(options: _Options, config: Config | None, catalogue: LiveCatalogue) -> Starlette:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
@@ -17,7 +18,7 @@ from adapter._importing.plugin import Plugin
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
-from adapter.errors import CredentialError
+from adapter.errors import CredentialError, StorageError
 from adapter.integrations._mcp.catalogue import Offer
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class Account:
         # The same name at another identity provider is another person.
         self._name = f"token {issuer} {connector.key}"
         self._trusted_until = 0.0
+        self._unsaved: Token | None = None
         self.client = connector.client._for_user(_NO_TOKEN, self._renew)
 
     @property
@@ -82,8 +84,11 @@ class Account:
 
     def save(self, token: Token) -> None:
         self._store.put(self.user, self._name, token.to_json())
+        self._unsaved = None
 
     def _stored(self) -> Token | None:
+        if unsaved := self._unsaved:
+            self.save(unsaved)
         text = self._store.get(self.user, self._name)
         return None if text is None else Token.from_json(text)
 
@@ -97,7 +102,8 @@ class Account:
         try:
             return (yield from self._renew_alone(stale, refresh))
         finally:
-            yield blocking(self._store.take, self.user, lock)
+            with suppress(StorageError):
+                yield blocking(self._store.take, self.user, lock)
 
     def _renew_alone(self, stale: Token, refresh: Refresh) -> Flow[Token]:
         token: Token | None = yield blocking(self._stored)
@@ -105,8 +111,10 @@ class Account:
             return token
         if token:
             try:
-                token = yield from refresh(token)
-                yield blocking(self.save, token)
+                # If the database fails just now, the only good refresh token is kept here until it can be saved.
+                token = self._unsaved = yield from refresh(token)
+                with suppress(StorageError):
+                    yield blocking(self.save, token)
                 return token
             except CredentialError as error:
                 if error.code != LOGIN_REQUIRED:

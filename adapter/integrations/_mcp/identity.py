@@ -148,6 +148,8 @@ class IdentityProvider:
         """While the provider is down, the keys that it last published stay in use."""
         if not self._keys:
             seconds = _SECONDS_BETWEEN_FETCHES
+        elif seconds == _SECONDS_TO_KEEP_KEYS and self._fetching.locked():
+            return  # One caller waits for a routine fetch, and the others go on.
         if time.monotonic() - self._fetched > seconds:
             async with self._fetching:
                 if time.monotonic() - self._fetched > seconds:
