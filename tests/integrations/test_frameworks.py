@@ -1,6 +1,7 @@
 """Each framework's own agent loop, with a scripted model behind its own OpenAI client."""
 
 import asyncio
+import base64
 import json
 import os
 import subprocess
@@ -12,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from adapter import ActionPlanner, ConsentRequired
+from tests.integrations.test_mcp import PNG
 from tests.scripted import Say, ScriptedServer, calls
+from tests.servers import Reply
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -279,3 +282,58 @@ def test_the_example_runs(example, todo, sample_url):
         )
     assert done.stdout == "createTodo(text='milk')? [y/N] You need milk.\n", done.stderr
     assert texts(todo) == ["milk"]
+
+
+@each_pause
+def test_a_get_pauses_only_with_the_arguments_that_make_it_write(loop, serve, described):
+    api, asked = serve(), []
+    action = {"name": "action", "in": "query", "schema": {"type": "string", "enum": ["view", "delete"]}}
+    plugin = described(api, {"/todo": {"get": {"operationId": "todo", "parameters": [action]}}})
+    with ScriptedServer(calls(todo={"action": "view"}), calls(todo={"action": "delete"}), "Done.") as server:
+        loop(server, plugin, asked.append)
+    assert ["delete" in question for question in asked] == [True]
+    assert [request.target for request in api.seen] == ["/todo?action=view"]
+
+
+@each_loop
+def test_next_gives_the_rest_of_a_long_list(loop, serve, described):
+    rows = [{"id": number, "title": f"Row {number}"} for number in range(2000)]
+    plugin = described(serve({"/rows": rows}), {"/rows": {"get": {"operationId": "listRows"}}})
+
+    def follow(request):
+        following = json.loads(request["messages"][-1]["content"]).get("next")
+        return calls(**{following["tool"]: following["arguments"]}) if following else "Done."
+
+    with ScriptedServer(calls(listRows={}), default=follow) as server:
+        loop(server, plugin)
+    assert len(results(server)) > 1
+    assert [row for result in results(server) for row in json.loads(result)["result"]] == rows
+
+
+@pytest.fixture
+def picture(serve, described):
+    api = serve({"/picture": Reply(PNG, headers={"Content-Type": "image/png"})})
+    return described(api, {"/picture": {"get": {"operationId": "getPicture"}}})
+
+
+@each_loop
+def test_an_image_is_sent_only_where_chat_completions_takes_one(loop, picture):
+    with ScriptedServer(calls(getPicture={}), "Done.") as server:
+        loop(server, picture)
+    with_image = [m["role"] for m in server.requests[-1]["messages"] if base64.b64encode(PNG).decode() in str(m)]
+    assert with_image == (["user"] if loop is pydantic_ai else [])
+
+
+def test_langchain_and_the_agents_sdk_get_an_image_as_their_own_type(picture):
+    from agents.tool_context import ToolContext
+
+    from adapter.integrations.langchain import langchain_tools
+    from adapter.integrations.openai_agents import openai_agents_tools
+
+    encoded = base64.b64encode(PNG).decode()
+    call = {"type": "tool_call", "name": "getPicture", "args": {}, "id": "1"}
+    message = langchain_tools(picture, files=True)[0].invoke(call)
+    assert message.content_blocks[1] == {"type": "image", "base64": encoded, "mime_type": "image/png"}
+    context = ToolContext(None, tool_name="getPicture", tool_call_id="1", tool_arguments="{}")
+    output = asyncio.run(openai_agents_tools(picture)[0].on_invoke_tool(context, "{}"))
+    assert output[1].image_url == f"data:image/png;base64,{encoded}"

@@ -1,6 +1,7 @@
 """The official client against the server: in memory, and as `adapter mcp` on stdio and HTTP."""
 
 import asyncio
+import base64
 import json
 import os
 import re
@@ -8,7 +9,8 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
+from importlib.metadata import version
 
 import httpx
 import httpx2
@@ -21,7 +23,7 @@ from adapter import CredentialError, Plugin, read_only
 from adapter._cli import main
 from adapter.integrations.mcp import mcp_server
 from adapter.integrations.mcp_http import http_app
-from tests.servers import running
+from tests.servers import Reply, running
 
 COMMAND = [sys.executable, "-m", "adapter", "mcp"]
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
@@ -225,6 +227,7 @@ def test_the_question_holds_no_secret_and_no_control_character(serve, described)
 def test_hints_claim_only_what_is_known(todo, serve, described):
     paths = {
         "/refund": {"post": {"operationId": "refund"}},
+        "/deleteNote": {"get": {"operationId": "deleteNote"}},
         "/launch": {"get": {"operationId": "launch", "x-openai-isConsequential": True}},
     }
     functions = Plugin.from_functions("own", {"look": read_only(lambda: 1), "act": lambda: 2})
@@ -233,8 +236,9 @@ def test_hints_claim_only_what_is_known(todo, serve, described):
     assert hints == {
         **dict.fromkeys(["getTodos", "look"], (True, False)),
         "createTodo": (False, False),
-        **dict.fromkeys(["updateTodo", "deleteTodo", "refund", "launch", "act"], (False, True)),
+        **dict.fromkeys(["updateTodo", "deleteTodo", "refund", "deleteNote", "launch", "act"], (False, True)),
     }
+    assert all(tool.annotations.open_world_hint for tool in tools.values())
 
 
 def test_the_plugins_description_becomes_the_instructions(todo):
@@ -292,3 +296,74 @@ def test_ctrl_c_ends_a_server_that_waits_on_stdin(sample_url):
         assert json.loads(server.stdout.readline())["id"] == 1
         server.send_signal(signal.SIGINT)
         assert server.wait(10) == -signal.SIGINT
+
+
+@both_paths
+def test_json_is_also_structured_content_and_files_come_as_such(mode, serve, described):
+    routes = {
+        "/one": {"id": 2**70},
+        "/many": [1, 2],
+        "/words": "Hello",
+        "/picture": Reply(PNG, headers={"Content-Type": "image/png"}),
+        "/receipt": Reply(PDF, headers={"Content-Type": "application/pdf"}),
+    }
+    plugin = described(serve(routes), {path: {"get": {"operationId": path[1:]}} for path in routes})
+    _, results = session(mcp_server(plugin), *((path[1:], {}) for path in routes), mode=mode)
+    assert [result.structured_content for result in results] == [{"id": 2**70}, {"result": [1, 2]}, None, None, None]
+    image, document = results[3].content[1], results[4].content[1].resource
+    assert (image.type, image.mime_type, base64.b64decode(image.data)) == ("image", "image/png", PNG)
+    assert (document.mime_type, base64.b64decode(document.blob)) == ("application/pdf", PDF)
+
+
+def test_a_form_with_a_file_is_confirmed_once(serve, described):
+    schema = {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
+    upload = {"operationId": "upload", "requestBody": {"content": {"multipart/form-data": {"schema": schema}}}}
+    api, user = serve(), User("accept")
+    session(
+        mcp_server(described(api, {"/files": {"post": upload}})),
+        ("upload", {"file": "hello"}),
+        elicitation_callback=user,
+    )
+    assert (len(user.questions), len(api.seen)) == (1, 1)
+
+
+def test_the_server_names_itself_and_its_version(todo):
+    async def run():
+        async with Client(mcp_server(todo), mode="legacy") as client:
+            return client.server_info
+
+    info = asyncio.run(run())
+    assert (info.name, info.version) == (todo.name, version("openapi-plugin-adapter"))
+
+
+@both_paths
+def test_a_client_on_stdio_is_told_when_a_source_comes_up(mode, serve, sample_url):
+    late = serve(default=Reply("<html>Back soon</html>"))
+
+    async def run():
+        told = asyncio.Event()
+
+        async def on_message(message):
+            if isinstance(message, types.ToolListChangedNotification):
+                told.set()
+
+        command = on_stdio(sample_url, f"{late.url}/openapi.json")
+        async with AsyncExitStack() as stack:
+            client = await stack.enter_async_context(Client(command, mode=mode, message_handler=on_message))
+            assert len((await client.list_tools()).tools) == 4
+            if mode == "auto":
+                changes = await stack.enter_async_context(client.listen(tools_list_changed=True))
+            late.routes["/openapi.json"] = {"openapi": "3.1.0", "paths": {"/a": {"get": {"operationId": "getA"}}}}
+            await asyncio.wait_for(anext(aiter(changes)) if mode == "auto" else told.wait(), 60)
+            return await client.call_tool("getA")
+
+    assert asyncio.run(run()).structured_content == {"ok": True}
+
+
+@pytest.mark.parametrize(
+    ("more", "status", "message"),
+    [(["missing.json"], 1, "missing.json"), (["--exclude", "deleteTod"], 2, "deleteTodo")],
+)
+def test_a_mistake_of_the_users_stops_the_start(more, status, message, sample_url):
+    done = CliRunner().invoke(main, ["mcp", sample_url, *more])
+    assert (done.exit_code, message in done.stderr) == (status, True)
