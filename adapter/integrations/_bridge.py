@@ -29,9 +29,12 @@ def toolset_of(sources: tuple[ToolSource, ...]) -> Toolset:
 
 
 def definitions_of(tools: Toolset) -> Iterator[Definition]:
-    """Each tool with a description and a schema that are within the size limit, and have no `$ref`."""
-    for tool, definition in zip(tools, tools.to_anthropic(), strict=True):
-        yield Definition(tool, definition["description"], definition["input_schema"])
+    """Each tool with a description and a schema that are within the size limit, and have no `$ref`.
+
+    A host may hand them to any model, and OpenAI's format is the one that leaves out what some refuse.
+    """
+    for tool, definition in zip(tools, tools.to_openai(), strict=True):
+        yield Definition(tool, definition["function"]["description"], definition["function"]["parameters"])
 
 
 def call_to_approve(tools: Toolset, name: str, arguments: Arguments) -> ToolCall | None:
