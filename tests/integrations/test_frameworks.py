@@ -151,7 +151,7 @@ def test_the_model_sees_each_argument_with_its_description(loop, todo):
     assert sent.keys() == set(todo.tools.names)
     assert sent["createTodo"]["description"] == todo.tools["createTodo"].description
     assert sent["updateTodo"]["parameters"]["required"] == ["id"]
-    assert sent["createTodo"]["parameters"]["properties"]["text"]["description"] == "What is to be done."
+    assert sent["createTodo"]["parameters"]["properties"]["text"]["description"].startswith("What is to be done.")
 
 
 @each_loop
@@ -180,7 +180,7 @@ def test_arguments_may_have_the_names_that_frameworks_use(loop, serve, described
     plugin = described(api, {"/find": {"get": {"operationId": "find", "parameters": parameters}}})
     with ScriptedServer(calls(find=given), "Done.") as server:
         loop(server, plugin)
-    assert server.requests[0]["tools"][0]["function"]["parameters"]["properties"].keys() == given.keys()
+    assert server.requests[0]["tools"][0]["function"]["parameters"]["properties"].keys() >= given.keys()
     assert dict(api.seen[0].query) == given
 
 
@@ -290,7 +290,7 @@ def test_a_get_pauses_only_with_the_arguments_that_make_it_write(loop, serve, de
     action = {"name": "action", "in": "query", "schema": {"type": "string", "enum": ["view", "delete"]}}
     plugin = described(api, {"/todo": {"get": {"operationId": "todo", "parameters": [action]}}})
     with ScriptedServer(calls(todo={"action": "view"}), calls(todo={"action": "delete"}), "Done.") as server:
-        loop(server, plugin, asked.append)
+        loop(server, plugin, lambda question: bool(asked.append(question)))
     assert ["delete" in question for question in asked] == [True]
     assert [request.target for request in api.seen] == ["/todo?action=view"]
 

@@ -321,7 +321,7 @@ def test_a_form_with_a_file_is_confirmed_once(serve, described):
     api, user = serve(), User("accept")
     session(
         mcp_server(described(api, {"/files": {"post": upload}})),
-        ("upload", {"file": "hello"}),
+        ("upload", {"file": "aGVsbG8="}),
         elicitation_callback=user,
     )
     assert (len(user.questions), len(api.seen)) == (1, 1)
@@ -338,7 +338,7 @@ def test_the_server_names_itself_and_its_version(todo):
 
 @both_paths
 def test_a_client_on_stdio_is_told_when_a_source_comes_up(mode, serve, sample_url):
-    late = serve(default=Reply("<html>Back soon</html>"))
+    late = serve({"/a": {"ok": True}}, default=Reply("<html>Back soon</html>"))
 
     async def run():
         told = asyncio.Event()

@@ -4,7 +4,6 @@ from urllib.parse import quote
 
 import mcp.types as types
 
-from adapter._planning.search_tools import SearchTool
 from adapter._text import shortened, well_formed
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.results.result import File, Result
@@ -49,7 +48,7 @@ def _hints(tool: Tool) -> types.ToolAnnotations:
         read_only_hint=reads,
         destructive_hint=not (reads or only_adds),
         idempotent_hint=reads or tool.method in ("PUT", "DELETE"),
-        open_world_hint=not isinstance(tool, SearchTool),
+        open_world_hint=bool(tool.method) or tool.name != "search_tools",
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass
 from enum import Enum
 from typing import Any, Literal, Self
@@ -55,7 +56,10 @@ def digest_of_call(request: types.CallToolRequestParams) -> str:
 
 def digest_of_request(call: ToolCall) -> str:
     """The same call may make another request once the description has changed."""
-    return _digest([call.tool.name, call.preview()])
+    shown = call.preview()
+    if boundary := re.search(r"; boundary=(\w+)", shown):
+        shown = shown.replace(boundary[1], "")
+    return _digest([call.tool.name, shown])
 
 
 def _digest(value: Any) -> str:
