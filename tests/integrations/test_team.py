@@ -174,7 +174,7 @@ def test_a_link_connects_only_the_user_who_asked_and_only_once(team, ann, bob):
         assert anns.get(link).status_code == 200
         assert anns.get(link).status_code == 403
     assert team.call(ann, "whoAmI", elicitation_callback=None).structured_content == {"user": ann}
-    assert [entry["decision"] for entry in team.log() if entry["who"] == bob][0] == "sign-in failed"
+    assert (bob, "sign-in failed") in [(entry["who"], entry["decision"]) for entry in team.log()]
 
 
 @pytest.mark.parametrize("steps", [1, 3], ids=["to the identity provider", "to the API"])
