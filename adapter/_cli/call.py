@@ -1,17 +1,28 @@
 """`adapter call`."""
 
-import json
-from contextlib import suppress
+import base64
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import chain
+from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from adapter import HttpTool, ServerEvent, Tool
-from adapter._cli.output import json_option, note, print_json, print_result, say
+from adapter import HttpTool, LimitExceeded, ServerEvent, Tool
+from adapter._cli.output import json_option, note, print_json, print_result, safe, say
 from adapter._cli.sources import Opener, source_options
+from adapter._files import replacing
+from adapter._flow import iterate
+from adapter._net.messages import Deadline, RawResponse
 from adapter._spec.keywords import types_of
-from adapter._spec.model import Parameter
+from adapter._spec.model import Parameter, is_json, is_text
 from adapter._tools.values import shapes_of
+from adapter._wire.json_text import read_json, write_json
+from adapter._wire.replies import decode
+
+_WORTH_A_BAR = 2**20
 
 
 @click.command()
@@ -19,8 +30,12 @@ from adapter._tools.values import shapes_of
 @click.argument("name", metavar="TOOL")
 @click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Print the request, without secrets, and send nothing.")
-@click.option("--pages", is_flag=True, help="Follow next-page links, and print each page.")
+@click.option("--items", is_flag=True, help="Print every item of every page, as JSON lines.")
+@click.option("--pages", is_flag=True, help="Print each page.")
 @click.option("--stream", is_flag=True, help="Print events, JSON lines or bytes as they arrive.")
+@click.option(
+    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Save the reply, of any size, in this file."
+)
 @click.option("--no-validate", is_flag=True, help="Send values that the description does not allow.")
 @json_option
 @source_options
@@ -29,8 +44,10 @@ def command(
     name: str,
     pairs: tuple[str, ...],
     dry_run: bool,
+    items: bool,
     pages: bool,
     stream: bool,
+    output: Path | None,
     no_validate: bool,
     as_json: bool,
     opener: Opener,
@@ -40,26 +57,94 @@ def command(
     NAME=VALUE is read as the argument's type; repeat a name to make an array. NAME:=JSON gives any JSON value, null
     included. NAME=@FILE sends a file as a binary argument.
     """
-    found = opener.open(source).tools[name]
-    assert isinstance(found, HttpTool)
-    tool = found.with_options(validate=not no_validate)
-    given = read_pairs(tool, pairs)
-    # A model's null may mean "left out". A person's does not.
-    arguments = tool._from_model(given) | {name: None for name, value in given.items() if value is None}
-    show = _print_as_json if as_json else print_result
+    if sum(map(bool, (items, pages, stream, output))) > 1:
+        raise click.UsageError("Give only one of --items, --pages, --stream and --output.")
+    tool = opener.open(source).tools[name].with_options(validate=not no_validate)
+    assert isinstance(tool, HttpTool)
+    arguments = _arguments(tool, pairs)
     if dry_run:
         (print_json if as_json else say)(tool.preview(**arguments))
+    elif items or stream:
+        for item in tool.items(**arguments) if items else tool.stream(**arguments):
+            _print_item(item)
     elif pages:
         for page in tool.pages(**arguments):
-            show(page)
-    elif stream:
-        for item in tool.stream(**arguments):
-            _print_item(item)
+            _print_body(page, as_json)
+    elif output is not None:
+        _save(tool, arguments, output)
     else:
-        response = tool.send(**arguments)
-        if response.body is None and not as_json:
-            note(f"{response.status}, with no content.", dim=True)
-        show(response.body)
+        _print_reply(tool, arguments, as_json)
+
+
+def _arguments(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
+    given = read_pairs(tool, pairs)
+    # A model's null may mean "left out". A person's does not.
+    nulls = {name: None for name, value in given.items() if value is None}
+    arguments = tool._from_model(given) | nulls
+    tool.check(arguments | {name: given[name] for name in ("_fields", "_cursor") if name in given})
+    return arguments
+
+
+def _save(tool: HttpTool, arguments: dict[str, Any], path: Path) -> None:
+    """The file is opened first, so that a write is not sent when its reply cannot be kept."""
+    try:
+        with replacing(path) as file, closing(iterate(tool._download_flow(arguments))) as download:
+            size = _copy(next(download), download, file)
+    except OSError as error:
+        raise click.ClickException(safe(f"Cannot write {path}: {error.strerror or error}")) from error
+    note(f"Saved {size:,} bytes in {path}.", dim=True)
+
+
+def _print_reply(tool: HttpTool, arguments: dict[str, Any], as_json: bool) -> None:
+    """Into a file or a pipe, a reply that is binary or too large to hold goes as it arrives."""
+    if as_json or sys.stdout.isatty():
+        try:
+            response = tool.send(**arguments)
+        except LimitExceeded as error:
+            if error.setting == "max_response_bytes":
+                error.add_note("Use --output FILE to save a reply of any size.")
+            raise
+        _print_whole(response.status, response.body, as_json)
+        return
+    deadline = Deadline.after(tool.limits.timeout, tool.name)
+    with closing(iterate(tool._download_flow(arguments))) as download:
+        head = next(download)
+        content_type = head.headers.get("content-type", "")
+        is_binary = bool(content_type) and not is_json(content_type) and not is_text(content_type)
+        start, is_whole = ([], False) if is_binary else _read_up_to(download, tool.limits.max_response_bytes, deadline)
+        if is_whole:
+            _print_whole(head.status, decode(b"".join(start), content_type), as_json)
+        else:
+            _copy(head, chain(start, download), sys.stdout.buffer)
+
+
+def _read_up_to(pieces: Iterator[bytes], most: int, deadline: Deadline) -> tuple[list[bytes], bool]:
+    """The first pieces, and whether they are all."""
+    start = []
+    for piece in pieces:
+        deadline.remaining()
+        start.append(piece)
+        most -= len(piece)
+        if most < 0:
+            return start, False
+    return start, True
+
+
+def _copy(head: RawResponse, pieces: Iterable[bytes], file: IO[bytes]) -> int:
+    """Write a reply's body, with a progress bar on a terminal, and return its size."""
+    declared = head.headers.get("content-length", "")
+    length = int(declared) if declared.isdecimal() and "content-encoding" not in head.headers else None
+    stream = sys.stderr
+    hidden = not stream.isatty() or (length is not None and length < _WORTH_A_BAR)
+    size = 0
+    # With an iterator and no length, click draws a bar that only shows that something is moving.
+    with click.progressbar(iter(int, 1), length=length, label="Downloading", file=stream, hidden=hidden) as bar:
+        for piece in pieces:
+            file.write(piece)
+            size += len(piece)
+            bar.update(len(piece))
+    file.flush()
+    return size
 
 
 def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -72,7 +157,7 @@ def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
             raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
         if name.endswith(":"):
             try:
-                given.setdefault(name[:-1], []).append(json.loads(text))
+                given.setdefault(name[:-1], []).append(read_json(text))
             except ValueError as error:
                 raise click.UsageError(f"The value of {name[:-1]} is not JSON: {error}") from error
         else:
@@ -81,17 +166,24 @@ def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _value(tool: Tool, parameter: Parameter | None, text: str) -> Any:
-    if parameter and parameter.binary:
-        if not text.startswith("@"):
-            raise click.UsageError(f"{parameter.name} is binary: give it as {parameter.name}=@FILE.")
+    if parameter is None:
+        return text
+    name = parameter.name
+    if text.startswith("@") and (parameter.binary or parameter.accepts_file):
         file: IO[bytes] = click.File("rb", lazy=False).convert(text[1:], None, click.get_current_context())
         return file
-    if parameter and _kinds(tool, parameter) - {"null"} == {"array"} and "," in text and not text.startswith("["):
+    if parameter.binary:
+        raise click.UsageError(f"{name} is binary: give it as {name}=@FILE.")
+    return _text_or_json(parameter, _kinds(tool, parameter), text)
+
+
+def _text_or_json(parameter: Parameter, kinds: set[str], text: str) -> Any:
+    if kinds - {"null"} == {"array"} and "," in text and not text.startswith("["):
         name = parameter.name
         raise click.UsageError(f"{name} is an array: repeat {name}=ITEM for each item, or give {name}:=[...] as JSON.")
-    if parameter and parameter.location in ("body", "field") and not _kinds(tool, parameter):
+    if parameter.location in ("body", "field") and not kinds:
         with suppress(ValueError):
-            return json.loads(text)
+            return read_json(text)
     return text
 
 
@@ -104,14 +196,23 @@ def _kinds(tool: Tool, parameter: Parameter) -> set[str]:
     return {kind for shape in shapes_of(parameter.schema, tool.schemas) for kind in types_of(shape)}
 
 
-def _print_as_json(value: Any) -> None:
-    import base64
+def _print_whole(status: int, body: Any, as_json: bool) -> None:
+    if body is None and not as_json:
+        note(f"{status}, with no content.", dim=True)
+    _print_body(body, as_json)
 
-    print_json({"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value)
+
+def _print_body(body: Any, as_json: bool) -> None:
+    if not as_json:
+        print_result(body)
+    elif isinstance(body, bytes):
+        print_json({"base64": base64.b64encode(body).decode()})
+    else:
+        print_json(body)
 
 
 def _print_item(item: Any) -> None:
     if isinstance(item, bytes):
         print_result(item)
     else:
-        say(json.dumps(vars(item) if isinstance(item, ServerEvent) else item, ensure_ascii=False))
+        say(write_json(vars(item) if isinstance(item, ServerEvent) else item))

@@ -43,24 +43,29 @@ def command(
         for tool in tools:
             _show(tool)
     else:
-        rows = [
-            (t.name, f"{t.method} {t.path}", "asks" * t.consequential, one_line(t.summary or t.description)[:200])
-            for t in tools
-        ]
-        print_table(("Tool", "Operation", "Consent", "Description"), rows)
+        print_table(("Tool", "Operation", "Consent", "Description"), [_row(tool) for tool in tools])
+    _report_sizes(plugin.name, sizes)
+
+
+def _row(tool: Tool) -> tuple[str, ...]:
+    consent = "asks" if tool.consequential else ""
+    return tool.name, f"{tool.method} {tool.path}", consent, one_line(tool.summary or tool.description)[:200]
+
+
+def _report_sizes(plugin: str, sizes: list[int]) -> None:
     total = sum(sizes)
     note(
-        f"{one_line(plugin.name)}: {len(tools):,} {'tool' if len(tools) == 1 else 'tools'}. "
+        f"{one_line(plugin)}: {len(sizes):,} {'tool' if len(sizes) == 1 else 'tools'}. "
         f"The definitions take {total:,} bytes, roughly {total // _BYTES_PER_TOKEN:,} tokens; "
         f"the largest takes {max(sizes, default=0):,} bytes.",
         dim=True,
     )
-    if len(tools) > MOST_TOOLS_IN_A_REQUEST:
+    if len(sizes) > MOST_TOOLS_IN_A_REQUEST:
         note("That is more than one request to a model should carry: filter them, or let the planner search.", dim=True)
 
 
 def _facts(tool: Tool, size: int) -> dict[str, Any]:
-    keys = ("name", "operation_id", "method", "path", "tags", "consequential", "description")
+    keys = ("name", "operation_id", "method", "path", "tags", "consequential", "deprecated", "description")
     parameters = [
         {key: getattr(p, key) for key in ("name", "wire_name", "location", "required")} for p in tool.parameters
     ]
@@ -72,7 +77,7 @@ def _show(tool: Tool) -> None:
     say(f"{tool.description}\n")
     annotations = tool.__annotations__
     rows = [
-        (p.name, _type_name(annotations[p.name]), p.location, "yes" * p.required, p.description)
+        (p.name, _type_name(annotations[p.name]), p.location, "yes" if p.required else "", p.description)
         for p in tool.parameters
     ]
     if rows:

@@ -19,8 +19,9 @@ from adapter._tools.results.result import Result
 from adapter._tools.results.shaping import NO_CONTENT, Excerpt, as_plain, excerpt, member_of, select, whole
 from adapter._tools.results.sizes import as_json_text, cut, size_within
 from adapter._tools.results.view import CURSOR, FIELDS
+from adapter._tools.resuming import hold
 from adapter._tools.tool import ToolCall
-from adapter._tools.values import holds_files
+from adapter._tools.values import files_in
 from adapter.errors import AdapterError, ArgumentError, LimitExceeded, NeedsEventLoop
 
 _LONGEST_CURSOR = 110
@@ -197,12 +198,12 @@ class _Answer:
         tool, position = self._tool, self._position
         assert isinstance(tool, HttpTool) and position is not None
         if part.end is not None:
-            key = self._cursor.key or tool._hold(Held(position, self._reading))
+            key = self._cursor.key or hold(tool, Held(position, self._reading))
             cursor = Cursor(key, start=part.end, last_shown=self._last_shown(part), links=self._cursor.links)
         else:
             assert self._following is not None
             position = tool._walker.by_arguments(self._following)
-            cursor = Cursor(tool._hold(Held(position)), links=self._cursor.links + 1 if position.link else 0)
+            cursor = Cursor(hold(tool, Held(position)), links=self._cursor.links + 1 if position.link else 0)
         arguments = self._repeatable(position)
         if arguments is position.arguments:
             counts_in_fields = part.end is not None and not part.of_items
@@ -219,7 +220,7 @@ class _Answer:
     def _repeatable(self, position: Position) -> Mapping[str, Any]:
         """The arguments for `next`. Large ones are held, and the model is spared writing them out again."""
         most = self._limit // 4
-        if not holds_files(position.arguments) and size_within(dict(position.arguments), most) <= most:
+        if not list(files_in(position.arguments)) and size_within(dict(position.arguments), most) <= most:
             return position.arguments
         return {}
 

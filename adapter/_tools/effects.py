@@ -5,7 +5,7 @@ path and summary are read as well, and then the arguments that are sent.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from itertools import dropwhile
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from adapter._spec.api import Operation
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
+from adapter._tools.arguments import OMIT
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -84,6 +85,30 @@ def words_of(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
+class Effects:
+    """Which calls of one operation change something."""
+
+    def __init__(self, operation: Operation) -> None:
+        self._schemas = operation.api.requests
+        self._always = operation.consequential or says_it_writes(operation)
+        name = f"{operation.operation_id} {operation.path}"
+        self._switches = [] if self._always else _switches_among(operation.inputs.parameters, name)
+
+    def writes(self, arguments: Mapping[str, Any], bound: Mapping[str, Any]) -> bool:
+        """Whether a call with these arguments does. They need not be valid."""
+        for switch in self._switches:
+            value = bound.get(switch.name, arguments.get(switch.name))
+            if value is OMIT or value is None:  # The server goes by the default, whether or not it is sent.
+                value = self._schemas.resolve(switch.schema).get("default", switch.default)
+            if _switches_to_write(switch, value):
+                return True
+        return self._always
+
+    def may_write(self, bound: Mapping[str, Any]) -> bool:
+        """Whether any call does, while these arguments are fixed."""
+        return self.writes({switch.name: _values_to_try(switch, self._schemas) for switch in self._switches}, bound)
+
+
 def says_it_writes(operation: Operation) -> bool:
     """Whether an operation's own words say that it changes something, whatever its method."""
     name = operation.operation_id or ""
@@ -131,7 +156,7 @@ def _acts_on_one(words: list[str]) -> bool:
     return not words[1].endswith(("s", "ing")) and words[1] not in READ_VERBS
 
 
-def switches_among(parameters: Iterable[Parameter], name: str) -> list[Parameter]:
+def _switches_among(parameters: Iterable[Parameter], name: str) -> list[Parameter]:
     """The parameters that can turn a read into a write. `name` is the operation's name and path."""
     # In a list of what has happened, `action=delete` picks the deletions.
     lists_records = not _RECORDS.isdisjoint(words_of(name))
@@ -143,10 +168,10 @@ def switches_among(parameters: Iterable[Parameter], name: str) -> list[Parameter
     return switches
 
 
-def switches_to_write(switch: Parameter, value: Any) -> bool:
-    """Whether this value of one of `switches_among` makes the call a write."""
+def _switches_to_write(switch: Parameter, value: Any) -> bool:
+    """Whether this value of one of the switches makes the call a write."""
     if isinstance(value, list | tuple):
-        return any(switches_to_write(switch, item) for item in value)
+        return any(_switches_to_write(switch, item) for item in value)
     if isinstance(value, Enum):
         value = value.value
     if value is None:
@@ -157,7 +182,7 @@ def switches_to_write(switch: Parameter, value: Any) -> bool:
     return sense is _Sense.WRITES or (sense is _Sense.MAY_WRITE and _plain_name(switch) not in _SETTING_NAMES)
 
 
-def values_to_try(switch: Parameter, schemas: Schemas) -> list[Any]:
+def _values_to_try(switch: Parameter, schemas: Schemas) -> list[Any]:
     """The values that a switch allows. Where it allows any, one that writes."""
     schema = schemas.resolve(switch.schema)
     return list(schema.get("enum") or [schema.get("const", "delete")])

@@ -7,7 +7,6 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from adapter._auth.api_client import ApiClient, checked_headers
 from adapter._auth.credentials import SelectedCredential, notes_on
@@ -16,22 +15,19 @@ from adapter._net import redaction
 from adapter._net.messages import Deadline, PreparedRequest, RawResponse
 from adapter._net.reading import download, read_body, read_pieces
 from adapter._net.redirects import as_get, towards
-from adapter._net.session import Session
 from adapter._net.urls import public_form
 from adapter._spec.api import Operation
 from adapter._spec.document import Json, object_of
 from adapter._spec.model import Body, Parameter, essence
-from adapter._tools import effects
-from adapter._tools.arguments import OMIT, Checker
-from adapter._tools.call_log import current_user
-from adapter._tools.exchange import Exchange, Link
+from adapter._tools.arguments import Checker
+from adapter._tools.effects import Effects
 from adapter._tools.paging.detection import Detector
 from adapter._tools.paging.pager import Pager
 from adapter._tools.paging.styles import Paging, as_paging
 from adapter._tools.paging.walk import Walker
-from adapter._tools.preview import as_text
-from adapter._tools.results.cursors import Held, HeldReplies, checksum
-from adapter._tools.results.view import CURSOR, FIELDS, View
+from adapter._tools.results.view import CURSOR, FIELDS
+from adapter._tools.sending.exchange import Exchange, Link
+from adapter._tools.sending.preview import as_text
 from adapter._tools.signature import annotation_of
 from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.tracing import trace_headers, traced
@@ -42,8 +38,6 @@ from adapter.errors import APIError, ArgumentError, NetworkError, did_you_mean
 
 if TYPE_CHECKING:
     import httpx
-
-_held_replies: WeakKeyDictionary[Session, HeldReplies] = WeakKeyDictionary()
 
 
 class HttpTool(Tool):
@@ -63,6 +57,8 @@ class HttpTool(Tool):
     _headers: tuple[tuple[str, str], ...] = ()
     _paging: Paging | None = None
     _slashes: frozenset[str] = frozenset()
+    _keeps_bytes = False
+    """A reply is not decoded, whatever its media type. A script passes files on this way."""
     _DERIVED = (*Tool._DERIVED, "_pager")
 
     def __init__(
@@ -159,40 +155,20 @@ class HttpTool(Tool):
 
     @property
     def _may_write(self) -> bool:
-        if self._always_writes:
-            return True
-        for switch in self._switches:
-            if switch.name in self._bound:
-                values = [self._bound[switch.name]]
-            else:
-                values = effects.values_to_try(switch, self.schemas)
-            if effects.switches_to_write(switch, values):
-                return True
-        return False
+        return self._effects.may_write(self._bound)
 
     def _writes(self, arguments: Mapping[str, Any]) -> bool:
-        if self._always_writes:
-            return True
-        for switch in self._switches:
-            value = self._bound.get(switch.name, arguments.get(switch.name))
-            if value is OMIT or value is None:  # The server goes by the default, whether or not it is sent.
-                value = self.schemas.resolve(switch.schema).get("default", switch.default)
-            if effects.switches_to_write(switch, value):
-                return True
-        return False
+        return self._effects.writes(arguments, self._bound)
+
+    def _needs_consent(self, arguments: Mapping[str, Any]) -> bool:
+        return self._writes(arguments) if self._fixed_consent is None else self._fixed_consent
 
     @property
-    def _always_writes(self) -> bool:
-        if "writes" not in self._compiled:
-            self._compiled["writes"] = self._operation.consequential or effects.says_it_writes(self._operation)
-        return bool(self._compiled["writes"])
-
-    @property
-    def _switches(self) -> list[Parameter]:
-        if "switches" not in self._compiled:
-            self._compiled["switches"] = effects.switches_among(self._declared, f"{self.operation_id} {self.path}")
-        switches: list[Parameter] = self._compiled["switches"]
-        return switches
+    def _effects(self) -> Effects:
+        if "effects" not in self._compiled:
+            self._compiled["effects"] = Effects(self._operation)
+        effects: Effects = self._compiled["effects"]
+        return effects
 
     # Sending.
 
@@ -232,7 +208,8 @@ class HttpTool(Tool):
             deadline = Deadline.after(self.limits.timeout, self.name)
             raw = yield from self._open(self._build_request(arguments), arguments, deadline, link)
             content = yield from read_body(raw, deadline, self.limits.max_response_bytes)
-            response = Response(raw.status, decode(content, raw.headers.get("content-type", "")), raw.raw_headers)
+            body = content if self._keeps_bytes else decode(content, raw.headers.get("content-type", ""))
+            response = Response(raw.status, body, raw.raw_headers)
             secrets = self._secrets(raw.request)
             may_quote = redaction.may_quote(content, secrets)
             exchanges.append(Exchange(response, raw.headers, raw.request, raw.policy, secrets, may_quote))
@@ -310,7 +287,7 @@ class HttpTool(Tool):
             raise
         yield from download(raw, deadline)
 
-    # Paging, and going on where a result left off.
+    # Paging.
 
     @cached_property
     def _pager(self) -> Pager:
@@ -343,37 +320,6 @@ class HttpTool(Tool):
             if parameter.name in (FIELDS.name, CURSOR.name):
                 own = tuple(each for each in own if each.name != parameter.name)
         return own
-
-    def _hold(self, held: Held) -> int:
-        session = self._api_client.session
-        if session not in _held_replies:
-            _held_replies.setdefault(session, HeldReplies(session.limits.max_response_bytes))
-        return _held_replies[session].hold(self._owner, held)
-
-    @property
-    def _owner(self) -> tuple[Any, ...]:
-        """All that decides who may see a reply. One that is held is given only where this is the same."""
-        client = self._api_client
-        user = current_user(), client.credentials, client.home_headers, client.cookies, client.base_url
-        return user, self._operation, self._bound, self._headers, self._wrappers
-
-    def _resumed(self, arguments: Json, view: View) -> ToolCall:
-        cursor = view.cursor
-        assert cursor is not None
-        replies = _held_replies.get(self._api_client.session)
-        held = replies.find(self._owner, cursor.key) if replies else None
-        if cursor.check:
-            arguments = self._from_model(arguments)
-            if cursor.check not in (checksum(arguments), checksum(arguments, view.fields or ())):
-                fault = "_cursor: goes only with the very arguments that next gave. For other ones, leave it out"
-                raise ArgumentError(self.name, [fault])
-        if held is not None:
-            return ToolCall(self, dict(held.position.arguments), _view=view._replace(held=held))
-        was_sent = cursor.start or cursor.links
-        if not cursor.check or (was_sent and self._writes(arguments) and not self._pager.detector.is_listing):
-            fault = "_cursor: that reply is no longer held, and the call is not sent again, as it may change something"
-            raise ArgumentError(self.name, [fault])
-        return ToolCall(self, arguments, _view=view)
 
 
 def _description_of(operation: Operation) -> str:

@@ -3,7 +3,7 @@
 import inspect
 import operator
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import IO, Any, Literal
 
@@ -23,6 +23,16 @@ _ANNOTATIONS: dict[str, Any] = {
     "null": type(None),
 }
 _LONGEST_LITERAL = 50
+
+
+class OnInstances:
+    """An attribute that each tool works out for itself, while its class keeps its own."""
+
+    def __init__(self, of_class: Any, of_tool: Callable[[Any], Any]) -> None:
+        self._of_class, self._of_tool = of_class, of_tool
+
+    def __get__(self, tool: object, owner: type) -> Any:
+        return self._of_class if tool is None else self._of_tool(tool)
 
 
 def signature_of(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping
 from contextlib import aclosing, closing
 from copy import deepcopy
@@ -18,14 +20,15 @@ from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT, Checker
 from adapter._tools.coercion import coerce_arguments, read_arguments
 from adapter._tools.definitions.trimming import SchemaTrimmer
-from adapter._tools.expected import expected_shapes
 from adapter._tools.paging.styles import Paging
+from adapter._tools.results.expected import expected_shapes
 from adapter._tools.results.result import Result
-from adapter._tools.results.view import CURSOR, FIELDS, OWN_NAMES, View, read_cursor, read_fields
-from adapter._tools.signature import annotations_of, docstring_of, signature_of
-from adapter._tools.values import snapshot
-from adapter._tools.wrapping import Proceed, wrapped
+from adapter._tools.results.view import OWN_NAMES, View, read_fields
+from adapter._tools.sending.wrapping import Proceed, wrapped
+from adapter._tools.signature import OnInstances, annotations_of, docstring_of, signature_of
+from adapter._tools.values import as_upload, files_in, snapshot
 from adapter._wire.replies import Response
+from adapter._wire.uploads import content_to_send
 from adapter.errors import ArgumentError, PagingError
 from adapter.limits import Limits
 
@@ -39,16 +42,6 @@ Wrapper: TypeAlias = (
     Callable[["ToolCall", Callable[[], Response]], Response]
     | Callable[["ToolCall", Callable[[], Awaitable[Response]]], Awaitable[Response]]
 )
-
-
-class _OnInstances:
-    """An attribute that each tool works out for itself, while its class keeps its own."""
-
-    def __init__(self, of_class: Any, of_tool: Callable[[Tool], Any]) -> None:
-        self._of_class, self._of_tool = of_class, of_tool
-
-    def __get__(self, tool: Tool | None, owner: type) -> Any:
-        return self._of_class if tool is None else self._of_tool(tool)
 
 
 class Tool:
@@ -96,8 +89,11 @@ class Tool:
     """What is cached from the attributes, and so is not handed on to a copy."""
 
     def __init_subclass__(cls) -> None:
-        cls.__doc__ = _OnInstances(cls.__doc__, lambda tool: docstring_of(tool.description, tool.parameters))  # type: ignore[assignment]
-        cls.__annotations__ = _OnInstances(inspect.get_annotations(cls), annotations_of)  # type: ignore[assignment]
+        if isinstance(stated := vars(cls).get("consequential"), bool):  # It would hide the property.
+            cls._fixed_consent = stated
+            del cls.consequential
+        cls.__doc__ = OnInstances(cls.__doc__, lambda tool: docstring_of(tool.description, tool.parameters))  # type: ignore[assignment]
+        cls.__annotations__ = OnInstances(inspect.get_annotations(cls), annotations_of)  # type: ignore[assignment]
 
     def __call__(self, /, *positional: Any, **arguments: Any) -> Any:
         """Call the tool, and return its result. Raises `ArgumentError` for arguments that do not fit."""
@@ -345,17 +341,6 @@ class Tool:
 
     # Calls that a model chose.
 
-    def _call_from_model(self, arguments: Arguments) -> ToolCall:
-        """The call that a model means, with the arguments that are ours set apart. Raises `ArgumentError`."""
-        given = read_arguments(self.name, arguments)
-        own = self._take_own(given)
-        if not own:
-            return ToolCall(self, self._from_model(given))
-        view = View(read_fields(self.name, own.get(FIELDS.name)), read_cursor(self.name, own.get(CURSOR.name)))
-        if view.cursor is not None:
-            return self._resumed(given, view)
-        return ToolCall(self, self._from_model(given), _view=view)
-
     def _from_model(self, arguments: Arguments, *, partial: bool = False) -> Json:
         """A model's arguments as this tool takes them, coerced where that is harmless. Raises `ArgumentError`.
 
@@ -373,12 +358,9 @@ class Tool:
         return coerced
 
     def _take_own(self, given: Json) -> Json:
+        """Remove and return the arguments that are ours, unless the tool has one of the same name."""
         names = [name for name in OWN_NAMES if name in given and name not in self._checker.by_name]
         return {name: given.pop(name) for name in names}
-
-    def _resumed(self, arguments: Json, view: View) -> ToolCall:
-        """The call that goes on from a cursor."""
-        raise ArgumentError(self.name, ["_cursor: is not an argument"])
 
     @property
     def _may_write(self) -> bool:
@@ -390,7 +372,7 @@ class Tool:
         return self._may_write
 
     def _needs_consent(self, arguments: Mapping[str, Any]) -> bool:
-        return self._writes(arguments) if self._fixed_consent is None else self._fixed_consent
+        return self.consequential
 
     def _preflight(self, arguments: Mapping[str, Any]) -> None:
         """Raise whatever would stop this call before it starts, so that nobody is asked to approve it in vain."""
@@ -442,7 +424,7 @@ class Tool:
     def __name__(self) -> str:
         return self.name
 
-    __signature__ = _OnInstances(
+    __signature__ = OnInstances(
         None, lambda tool: signature_of(tool.parameters, tool.schemas, tool._returns(), tool._extra_fields)
     )
 
@@ -501,6 +483,18 @@ class ToolCall:
         if held is not None and held.position.link is not None:
             return f"GET the next page of {self}"
         return self.tool.preview(**self.arguments)
+
+    def _fingerprint(self) -> str:
+        """A digest that changes with the request, for an answer that comes later or to another process."""
+        shown = self.preview()
+        if boundary := re.search(r"; boundary=(\w+)", shown):  # It is another one each time.
+            shown = shown.replace(boundary[1], "")
+        digest = hashlib.sha256(f"{self.tool.name} {shown} {self.arguments!r}".encode(errors="replace"))
+        for file in files_in(self.arguments):  # A preview only outlines them.
+            content = content_to_send(as_upload(file))
+            for piece in [content] if isinstance(content, bytes) else content:
+                digest.update(piece)
+        return digest.hexdigest()
 
     def _real(self) -> ToolCall:
         """The call that this one forwards to, or else this one."""

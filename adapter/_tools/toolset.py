@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from adapter._flow import Flow, adrive, drive
@@ -18,6 +17,7 @@ from adapter._tools.definitions.providers import definitions
 from adapter._tools.definitions.result_messages import reply_messages
 from adapter._tools.dispatch import answer_flow, error_result, refusal
 from adapter._tools.results.result import Result
+from adapter._tools.resuming import call_from_model
 from adapter._tools.selection import Globs, Selector, conditions, labels_of, mistakes_in
 from adapter._tools.suggestions import hint_for
 from adapter._tools.tool import Approve, Tool, ToolCall, Wrapper
@@ -211,8 +211,7 @@ class Toolset:
 
     def call_for(self, name: str, arguments: Arguments, id: str = "") -> ToolCall:
         """The call that a model means, checked but not run. Raises `ArgumentError`."""
-        call = self[name]._call_from_model(arguments)
-        return (replace(call, id=id) if id else call)._real()
+        return call_from_model(self[name], arguments, id)._real()
 
     def _dispatch_flow(self, name: str, arguments: Arguments, approve: Approve | None, id: str = "") -> Flow[Result]:
         """`dispatch`, with all that a result holds beside its text."""

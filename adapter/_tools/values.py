@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from datetime import datetime
 from decimal import Decimal
@@ -102,11 +102,13 @@ def is_bytes(value: Any) -> bool:
     return isinstance(value, bytes | bytearray | memoryview | Upload) or callable(getattr(value, "read", None))
 
 
-def holds_files(value: Any) -> bool:
-    """Whether a value has a file anywhere in it, and so no JSON form."""
-    if isinstance(value, Mapping):
-        return any(map(holds_files, value.values()))
-    return is_bytes(value) or (isinstance(value, list) and any(map(holds_files, value)))
+def files_in(value: Any) -> Iterator[Any]:
+    """The bytes, open files and uploads anywhere in a value."""
+    if is_bytes(value):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for member in value.values() if isinstance(value, Mapping) else value:
+            yield from files_in(member)
 
 
 def as_upload(value: Any) -> Upload:

@@ -12,11 +12,11 @@ from urllib.parse import unquote
 from adapter._net import query
 from adapter._net.messages import PreparedRequest
 from adapter._spec.schemas import Schemas
-from adapter._tools.exchange import Exchange, Link
 from adapter._tools.paging.detection import Detector, is_blank, says_there_is_more
 from adapter._tools.paging.envelope import Envelope, id_of, member_at, whole_number
 from adapter._tools.paging.inputs import Input, plain_arguments
 from adapter._tools.paging.styles import Paging
+from adapter._tools.sending.exchange import Exchange, Link
 from adapter._wire.json_text import write_json
 
 DIGEST_BYTES = 6
@@ -145,13 +145,16 @@ class Pager:
     def _counted(self, paging: Paging, reply: Envelope, position: Position, current: int | None) -> tuple[_Step, int]:
         """The next number or offset, and at least how many items come before this page."""
         found = self.detector.input_named(paging.parameter or "")
-        first = paging.first if paging.first is not None else _first_of(found, paging.style == "offset")
+        first = paging.first if paging.first is not None else _first_of(found)
         if current is None:
             echo = reply.echo_of(found.key) if found else None
             current = echo if paging.first is None and echo in (0, 1) else first
         length = len(reply.items or ())
         if paging.style == "offset":
-            return _Step((current or 0) + length), max((current or 0) - (first or 0), 0)
+            # Where it may count from 1, the fewer items are assumed, which at worst costs a request.
+            may_count_from_one = position.count == (current or 0) - 1 or (found is not None and "index" in found.key)
+            base = int(may_count_from_one) if first is None else first
+            return _Step((current or 0) + length), max((current or 0) - base, 0)
         size = reply.page_size or max(position.size, length)
         earlier_pages = max((current or 0) - (1 if first is None else first), position.pages)
         before = position.count if earlier_pages == position.pages else earlier_pages * size
@@ -307,15 +310,13 @@ def _leads_back(step: _Step, position: Position, reply: Envelope, exchange: Exch
     )
 
 
-def _first_of(found: Input | None, is_offset: bool) -> int | None:
+def _first_of(found: Input | None) -> int | None:
     """The first page's number or offset, where the description tells."""
     schema = found.schema if found else {}
     default = whole_number(schema.get("default"))
     if default in (0, 1):
         return default
-    if schema.get("minimum") == 1:
-        return 1
-    return 0 if is_offset else None
+    return 1 if schema.get("minimum") == 1 else None
 
 
 def _completed(url: str, request: PreparedRequest) -> str:

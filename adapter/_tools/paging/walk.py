@@ -11,9 +11,9 @@ from adapter._net.messages import PreparedRequest
 from adapter._net.redirects import towards
 from adapter._spec.api import SAFE_METHODS
 from adapter._tools.effects import is_named_as_write
-from adapter._tools.exchange import Exchange, Link
 from adapter._tools.paging.envelope import Envelope
 from adapter._tools.paging.pager import Chance, Page, Pager, Position
+from adapter._tools.sending.exchange import Exchange, Link
 from adapter.errors import AdapterError, APIError, ArgumentError, LimitExceeded, PagingError
 
 _PAST_THE_END = re.compile(r"out of (range|bounds)|invalid.?page|no (more|such page)", re.IGNORECASE)

@@ -8,10 +8,10 @@ from typing import Any
 from adapter._net.redaction import redact
 from adapter._spec.model import OCTET_STREAM, essence
 from adapter._text import shortened
-from adapter._tools.exchange import Exchange
 from adapter._tools.paging.pager import Page, Position
 from adapter._tools.results.result import File
 from adapter._tools.results.shaping import Path, replaced
+from adapter._tools.sending.exchange import Exchange
 from adapter._wire.replies import as_text
 from adapter._wire.uploads import media_type_of
 
