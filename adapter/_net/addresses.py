@@ -4,11 +4,15 @@ import socket
 import time
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from adapter._flow import Flow, blocking
+from adapter._flow import Flow, start_thread, wait_for
+from adapter._fork import PerProcess
 from adapter._net.urls import Origin
 from adapter.errors import BlockedAddress
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Kind = Literal["public", "private", "link-local"]
 
@@ -71,20 +75,35 @@ class Resolver:
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[float, tuple[str, ...]]] = {}
+        self._lookups: PerProcess[dict[str, Future[tuple[str, ...]]]] = PerProcess(dict)
 
-    def resolve(self, origin: Origin) -> Flow[tuple[str, ...]]:
-        """The host's addresses. None where it has none here: a proxy or a mock may still know it."""
+    def resolve(self, origin: Origin, seconds: float) -> Flow[tuple[str, ...]]:
+        """The host's addresses. None where it has none here: a proxy or a mock may still know it.
+
+        Raises:
+            TimeoutError: The lookup took more than `seconds`.
+        """
         expiry, addresses = self._known.get(origin.host, (0.0, ()))
         if expiry < time.monotonic():
             try:
                 addresses = (str(ip_address(origin.host)),)
             except ValueError:
-                addresses = yield blocking(_look_up, origin)
+                addresses = yield from self._look_up_once(origin, seconds)
             if addresses:
                 if len(self._known) > 256:
                     self._known.clear()
                 self._known[origin.host] = time.monotonic() + _RESOLVED_FOR, addresses
         return addresses
+
+    def _look_up_once(self, origin: Origin, seconds: float) -> Flow[tuple[str, ...]]:
+        """The system's lookup cannot be interrupted, so it runs in a thread, which all who need the name share."""
+        lookups = self._lookups.get()
+        lookup = lookups.get(origin.host)
+        if lookup is None or lookup.done():
+            lookup = lookups[origin.host] = start_thread(_look_up, origin, daemon=True)
+            lookup.add_done_callback(lambda _: lookups.pop(origin.host, None))
+        yield wait_for(lookup, seconds)
+        return lookup.result(0)
 
 
 def _look_up(origin: Origin) -> tuple[str, ...]:

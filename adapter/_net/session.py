@@ -129,7 +129,10 @@ class Session:
     def _with_retries(
         self, request: PreparedRequest, policy: AddressPolicy, deadline: Deadline, repeatable: bool
     ) -> Flow[RawResponse]:
-        addresses = yield from self._resolver.resolve(request.origin)
+        try:
+            addresses = yield from self._resolver.resolve(request.origin, deadline.remaining())
+        except TimeoutError:
+            raise deadline.error() from None
         policy.check(request.origin, addresses)
         route = Route(addresses, policy, deadline)
         attempt = 0

@@ -253,3 +253,14 @@ def test_how_long_a_user_s_client_is_told_to_wait(settings, limits, waits):
         limits=limits and Limits(timeout=limits),
     )
     assert waits * 0.8 < plugin.tools["act"]() <= waits
+
+
+def test_the_timeout_ends_the_wait_for_a_name_lookup(run, monkeypatch):
+    given_up = threading.Event()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: given_up.wait(20) and [])
+    plugin = adapter.import_plugin_from_spec(
+        describe(), base_url="http://slow.example.test", limits=Limits(timeout=0.1)
+    )
+    with pytest.raises(LimitExceeded):
+        run(plugin.tools["act"], "call")
+    given_up.set()
