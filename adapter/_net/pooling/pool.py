@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 # Under the five seconds after which common servers hang up, so that a write is not sent into a closing socket.
 _KEEP_ALIVE = 4.0
 
+# One request at a time holds a connection, so httpcore's async locks would only cost each call turns of the loop.
 _NO_LOCK = nullcontext()
 
 _Destination = tuple[Origin, frozenset[str]]
@@ -194,8 +195,7 @@ class Pool:
             with exchange.failures:
                 exchange.response = await http.handle_async_request(_core_request(request))
             if http11 := _http11_of(exchange.response):
-                # One request at a time holds it, so its lock only costs three turns of the loop for each call.
-                http11._state_lock = _NO_LOCK
+                http._request_lock = http11._state_lock = _NO_LOCK
             return exchange.raw_response(aiter(exchange.response.stream), exchange.aclose)
         except BaseException:
             await exchange.aclose()
