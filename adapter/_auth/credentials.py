@@ -51,9 +51,6 @@ class SelectedCredential(NamedTuple):
         return f"SelectedCredential({self.scheme.name!r})"
 
 
-Choice = SelectedCredential
-
-
 class CredentialStore:
     """One user's credentials for one plugin. Raises `CredentialError` for any that has no place."""
 

@@ -63,7 +63,9 @@ class Failures:
 
 
 def _is_about_a_certificate(error: BaseException | None) -> bool:
-    while error is not None:
+    seen = set()
+    while error is not None and id(error) not in seen:  # Causes can form a circle.
+        seen.add(id(error))
         if type(error).__name__ == "SSLCertVerificationError":
             return True
         error = error.__cause__ or error.__context__
