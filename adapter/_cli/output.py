@@ -1,6 +1,5 @@
 """Writing to a terminal. Whatever a plugin, a server or a model wrote stays text there."""
 
-import json
 import re
 import shutil
 import sys
@@ -12,6 +11,7 @@ import click
 
 from adapter._text import visible
 from adapter._tools.consent import ToolCall
+from adapter._wire.json_text import write_json
 from adapter.errors import AdapterError, APIError, ConsentRequired
 
 # Escape sequences, what reorders text, and what UTF-8 cannot hold.
@@ -49,7 +49,7 @@ def note(text: object = "", **style: Any) -> None:
 
 
 def print_json(value: Any) -> None:
-    say(json.dumps(value, indent=2, ensure_ascii=False, default=str))
+    say(write_json(value, indent=2))
 
 
 def print_result(value: Any) -> None:
