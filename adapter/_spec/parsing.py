@@ -16,7 +16,7 @@ from adapter.limits import PARSER_DEPTH, Limits
 
 # Larger JSON comes from a program, which cannot give a path twice, so it is spared the search.
 _WRITTEN_BY_HAND = 2**20
-_OUTSIDE_REFERENCE = re.compile(rb'"\$ref"\s*:\s*"[^#]')
+_OUTSIDE_REFERENCE = re.compile(rb'\$ref"\s*:\s*"[^#]')
 _LINE = re.compile(r",? at line (\d+),? column \d+")
 # UTF-8 that was read as Latin-1 and encoded again. Real text has no C1 controls, and no symbol after Â or Ã.
 _TWICE_ENCODED = re.compile(
