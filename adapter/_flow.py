@@ -127,6 +127,27 @@ async def _aadvance(flow: Flow[Any], resume: Callable[[Any], Step | Emit], value
             resume, value = flow.throw, error
 
 
+def intercepted(flow: Flow[T], handle: Callable[[Any], bool]) -> Flow[T]:
+    """`flow`, with each item that it emits given to `handle`, which says whether the item is passed on.
+
+    What `handle` raises is raised inside the flow.
+    """
+    resume: Callable[[Any], Step | Emit] = flow.send
+    value: Any = None
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        resume, value = flow.send, None
+        try:
+            if not isinstance(step, Emit) or handle(step.item):
+                value = yield step
+        except BaseException as error:
+            resume, value = flow.throw, error
+
+
 def one_way(function: Callable[..., Any], *arguments: Any) -> Step:
     """A step that was made in the mode in which it will run: `function` is async only if the flow is."""
     return Step(function, function, arguments)

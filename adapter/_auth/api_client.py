@@ -23,7 +23,8 @@ from adapter._net.messages import Deadline, Headers, PreparedRequest, RawRespons
 from adapter._net.redaction import MASK, header_secrets, spellings
 from adapter._net.session import Session, discard
 from adapter._net.urls import Origin
-from adapter._spec.api import TOKEN, Api, Operation
+from adapter._spec.api import Api, Operation
+from adapter._spec.methods import TOKEN
 from adapter._spec.model import Scheme
 from adapter._wire.requests import HEADER_VALUE
 from adapter.errors import ArgumentError

@@ -13,7 +13,8 @@ from adapter._auth.tokens import Token
 from adapter._net import query
 from adapter._net.messages import PreparedRequest
 from adapter._net.redaction import looks_random, spellings
-from adapter._spec.api import TOKEN, Api, Operation
+from adapter._spec.api import Api, Operation
+from adapter._spec.methods import TOKEN
 from adapter._spec.model import Requirement, Scheme
 from adapter._spec.security import AS_PARAMETER, AUTHORIZATION
 from adapter._wire.requests import HEADER_VALUE
