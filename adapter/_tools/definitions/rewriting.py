@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adapter._spec.document import Json
 from adapter._spec.keywords import allow_null, types_of
@@ -45,19 +45,23 @@ def rewritten(schema: Json, schemas: Schemas, *, portable: bool) -> Rewritten | 
     if _OF_INTEREST.isdisjoint(schema):
         return None
     tidy = schema
-    if _NULL in schema.get("anyOf", ()):
+    if "anyOf" in schema and _NULL in schema["anyOf"]:
         tidy = _without_null_branch(tidy, schemas)
     if "properties" in tidy:
         tidy = _tidy_object(tidy)
-    if portable and not _CONSTRAINTS.isdisjoint(tidy) and (keywords := _unportable(tidy)):
-        words = words_for(tidy, keywords)
-        return Rewritten(with_words(without(tidy, *keywords), words), words)
+    if portable and not _CONSTRAINTS.isdisjoint(tidy):
+        keywords, words = _unportable(*map(tidy.get, _CONSTRAINTS))
+        if keywords:
+            return Rewritten(with_words(without(tidy, *keywords), words), words)
     return None if tidy is schema else Rewritten(tidy)
 
 
 def without(schema: Json, *keywords: str) -> Json:
     """A copy of the schema that lacks these keywords."""
-    return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
+    copy = schema.copy()
+    for keyword in keywords:
+        copy.pop(keyword, None)
+    return copy
 
 
 def without_null(schema: Json) -> Json:
@@ -120,18 +124,16 @@ def _nullable(branch: Json, schemas: Schemas) -> Json | None:
     return nullable
 
 
-def _unportable(schema: Json) -> list[str]:
-    keywords = [keyword for keyword in _BOUNDS if keyword in schema and abs(schema[keyword]) > _LARGEST_BOUND]
+@lru_cache(maxsize=1024, typed=True)  # A description repeats a few constraints thousands of times.
+def _unportable(*values: Any) -> tuple[tuple[str, ...], str]:
+    """Of the `_CONSTRAINTS` with these values: those that must be put in words, and the words."""
+    given = {keyword: value for keyword, value in zip(_CONSTRAINTS, values, strict=True) if value is not None}
+    keywords = [keyword for keyword in _BOUNDS if abs(given.get(keyword, 0)) > _LARGEST_BOUND]
     for least, most in _COUNTS:
-        if most in schema and not schema.get(least, 0) <= schema[most] <= _LARGEST_COUNT:
+        if most in given and not given.get(least, 0) <= given[most] <= _LARGEST_COUNT:
             keywords.append(most)
-        if schema.get(least, 0) > _LARGEST_COUNT:
+        if given.get(least, 0) > _LARGEST_COUNT:
             keywords.append(least)
-    if "pattern" in schema and not _is_portable(schema["pattern"]):
+    if "pattern" in given and not _PORTABLE_PATTERN.fullmatch(given["pattern"]):
         keywords.append("pattern")
-    return keywords
-
-
-@lru_cache(maxsize=1024)
-def _is_portable(pattern: str) -> bool:
-    return _PORTABLE_PATTERN.fullmatch(pattern) is not None
+    return tuple(keywords), words_for(given, keywords)

@@ -13,7 +13,7 @@ def as_ascii(value: Any) -> bytes:
 
 def measure(raw: bytes) -> int:
     """The size of compact ASCII JSON, with room for the spaces that `json.dumps` adds."""
-    return len(raw) + raw.count(b",") + raw.count(b'":')
+    return len(raw) + raw.count(b",") + raw.count(b":")
 
 
 def size_of(value: Any) -> int:

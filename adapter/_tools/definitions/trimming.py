@@ -5,17 +5,18 @@ for as long as it fits. Each schema is built once for each level of detail, howe
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic_core import from_json
 
 from adapter._spec.document import Json
+from adapter._spec.keywords import BOUNDS, COUNTS
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import SCHEMA_LISTS, SCHEMA_MAPS, Schemas, subschemas
 from adapter._text import shortened
 from adapter._tools.definitions.folding import NESTING, OWN_KEYWORDS, SMALL, TYPE_ONLY, bare, outline
-from adapter._tools.definitions.rewriting import Rewritten, rewritten, without
+from adapter._tools.definitions.rewriting import Rewritten, rewritten
 from adapter._tools.definitions.sizes import as_ascii, measure, size_of
 from adapter._tools.definitions.wording import with_words
 
@@ -27,6 +28,7 @@ _DEEPEST = 17
 _DEEPEST_IF_RECURSIVE = 5
 _LONGEST_CHAIN = 40
 _BRIEF = 120
+_FLAT = BOUNDS | COUNTS | {"type", "description", "title", "format", "pattern", "deprecated"}
 _SAME_LEVEL = frozenset({"items", "anyOf", "oneOf"})
 # The bytes around the schemas in an object of arguments: for the object, a property, a required name, and the
 # sentence about those that are not shown.
@@ -114,13 +116,15 @@ class SchemaTrimmer:
 
     def _inlined(self, schema: Json) -> View:
         words = ""
-        if changed := self._rewrite(schema):
+        if "$ref" not in schema and (changed := self._rewrite(schema)):
             schema, words = changed
         if "$ref" in schema:
             return _annotated(self.whole(self._schemas.definition(schema["$ref"])), schema)
         raw = as_ascii(schema)
         if len(raw) > self._budget:
             return _TOO_LARGE
+        if _FLAT.issuperset(schema) and not isinstance(schema.get("type"), list):
+            return View(schema.copy(), measure(raw), True, False, words)
         if b'"$ref"' not in raw:
             copy = from_json(raw)
             if not (self._is_exact or NESTING.isdisjoint(copy)) and self._rewrite_inside(copy):
@@ -201,12 +205,12 @@ class SchemaTrimmer:
         return known
 
     def _at_detail(self, original: Json, detail: int) -> View:
+        whole = self.whole(original)
+        if detail > TYPE_ONLY and whole.whole and (whole.size < SMALL or NESTING.isdisjoint(whole.schema)):
+            return whole
         schema, words = self._rewrite(original) or (original, "")
         if "$ref" in schema:
             return self._reference_at_detail(schema, detail)
-        whole = self.whole(original)
-        if detail > TYPE_ONLY and whole.whole and (whole.size < SMALL or NESTING.isdisjoint(schema)):
-            return whole
         kept = outline(schema, detail)
         view = self._outlined(kept.schema, detail)
         if detail == TYPE_ONLY:
@@ -223,7 +227,9 @@ class SchemaTrimmer:
         target = self._fold(self._schemas.definition(reference["$ref"]), detail)
         if detail > TYPE_ONLY or len(reference) == 1:
             return _annotated(target, reference)
-        return _partial(_annotated(target, without(reference, *(reference.keys() - {"type"}))))
+        if "type" in reference:  # It allows null.
+            target = _annotated(target, {"type": reference["type"]})
+        return _partial(target)
 
     def _outlined(self, kept: Json, detail: int) -> View:
         def show(keyword: str, child: Json) -> View:
@@ -240,7 +246,7 @@ def _copied(schema: Json) -> View:
 
 
 def _partial(view: View) -> View:
-    return replace(view, whole=False) if view.whole else view
+    return View(view.schema, view.size, False, view.recursive, view.words)
 
 
 def _rebuilt(schema: Json, show: Callable[[str, Json], View]) -> View:
@@ -278,7 +284,7 @@ def _joined(own: bytes, nested: Json, views: list[View]) -> View:
 
 def _annotated(target: View, reference: Json) -> View:
     """The view of what a reference names, with the keywords that stand beside the reference."""
-    if target is _TOO_LARGE or target is _RECURSIVE:
+    if target is _TOO_LARGE or target is _RECURSIVE or reference.keys() == {"$ref"}:
         return target
     shown = target.schema
     notes = {key: value for key, value in reference.items() if key != "$ref" and shown.get(key) != value}
