@@ -7,8 +7,6 @@ from typing import Any
 
 import jsonschema_rs
 
-from adapter._tools.definitions.providers import definitions
-
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 NOT_IN_STRICT = {"allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas"}
@@ -23,7 +21,7 @@ FORMATS = {
     "responses strict": lambda tools: tools.to_openai_responses(strict=True),
     "anthropic": lambda tools: tools.to_anthropic(),
     "gemini": lambda tools: tools.to_gemini(),
-    "gemini interactions": lambda tools: definitions(tools, "gemini-interactions"),
+    "gemini interactions": lambda tools: tools.to_gemini_interactions(),
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from adapter._models.completion import Completion, ModelCall, Usage, joined, with_ids
@@ -39,21 +40,27 @@ def send(client: Any, model: str, request: Request) -> Any:
 
 def _messages(messages: list[Json]) -> Iterator[Json]:
     """A tool message holds only text here, so the files in a round of results follow it in a user message."""
-    files: list[Json] = []
-    for message in messages:
-        if files and message.get("role") != "tool":
+    for role, neighbours in groupby(messages, key=lambda message: message.get("role")):
+        files: list[Json] = []
+        for message in neighbours:
+            sent = _with_reasoning(message)
+            if role == "tool" and isinstance(sent.get("content"), list):
+                files += _files_of(message)
+                sent["content"] = text_of(sent["content"])
+            yield sent
+        if files:
             yield {"role": "user", "content": files}
-            files = []
-        sent = dict(message)
-        data = sent.pop("provider_data", {})
-        sent |= {name: data[name] for name in _REASONING_FIELDS if name in data}
-        if sent.get("role") == "tool" and isinstance(sent.get("content"), list):
-            if attached := [part for part in sent["content"] if "text" not in part]:
-                files += parts_of(_FILES_FOLLOW.format(sent.get("tool_call_id"))) + attached
-            sent["content"] = text_of(sent["content"])
-        yield sent
-    if files:
-        yield {"role": "user", "content": files}
+
+
+def _with_reasoning(message: Json) -> Json:
+    sent = dict(message)
+    data = sent.pop("provider_data", {})
+    return sent | {name: data[name] for name in _REASONING_FIELDS if name in data}
+
+
+def _files_of(result: Json) -> list[Json]:
+    files = [part for part in result["content"] if "text" not in part]
+    return parts_of(_FILES_FOLLOW.format(result.get("tool_call_id"))) + files if files else []
 
 
 class Reader:
@@ -93,11 +100,7 @@ class Reader:
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
         for piece in delta.get("tool_calls") or ():
-            call = self._by_index.get(piece.get("index"))
-            if call is None or call.is_ended_by(piece):
-                call = self._by_index[piece.get("index")] = _CallPieces()
-                self._calls.append(call)
-            call.add(piece)
+            self._add_to_call(piece)
         return self._read_text(delta)
 
     def completion(self) -> Completion:
@@ -137,6 +140,13 @@ class Reader:
         text = "".join(part.get("text", "") for part in parts_of(content))
         self._pieces["content"].append(text)
         return text
+
+    def _add_to_call(self, piece: Json) -> None:
+        call = self._by_index.get(piece.get("index"))
+        if call is None or call.is_ended_by(piece):
+            call = self._by_index[piece.get("index")] = _CallPieces()
+            self._calls.append(call)
+        call.add(piece)
 
     def _add_detail(self, piece: Json) -> None:
         """OpenRouter streams a block of reasoning in pieces with its signature last, and wants it back in one."""

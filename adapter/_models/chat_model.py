@@ -155,7 +155,7 @@ class ChatModel:
         refusals: list[RequestRefused] = []
         while True:
             try:
-                answer = yield from self._exchange_flow(request, stops)
+                answer = yield from self._stopping_flow(request, stops)
                 break
             except RequestRefused as refusal:
                 tried.append(request)
@@ -176,16 +176,25 @@ class ChatModel:
         if remedy.lasting:
             self._learned[remedy.description] = remedy
 
-    def _exchange_flow(self, request: Request, stops: list[str]) -> Flow[Completion]:
-        """One request and its answer. Where the server is not sent the stop sequences, they are applied here."""
-        is_chat = request.api == "chat"
-        send = chat_completions.send if is_chat else responses.send
-        reader = chat_completions.Reader(self.name) if is_chat else responses.Reader(self.name)
-        stops_here = bool(stops) and not (is_chat and "stop" in request.sent_settings)
+    def _stopping_flow(self, request: Request, stops: list[str]) -> Flow[Completion]:
+        """One exchange. Where the server is not sent the stop sequences, they are applied here."""
+        if not stops or (request.api == "chat" and "stop" in request.sent_settings):
+            return (yield from self._exchange_flow(request, emit=True))
+        answer = _stopped((yield from self._exchange_flow(request, emit=False)), stops)
+        if request.stream and answer.text:
+            yield Emit(answer.text)
+        return answer
+
+    def _exchange_flow(self, request: Request, *, emit: bool) -> Flow[Completion]:
+        reader: _Reader
+        if request.api == "chat":
+            send, reader = chat_completions.send, chat_completions.Reader(self.name)
+        else:
+            send, reader = responses.send, responses.Reader(self.name)
         with self._endpoint.failures():
             reply = yield self._endpoint.request(lambda client: send(client, self.name, request))
             if request.stream:
-                yield from _read_stream_flow(reply, reader, emit=not stops_here)
+                yield from _read_stream_flow(reply, reader, emit=emit)
             else:
                 reader.read_whole(_as_json(reply))
             answer = reader.completion()
@@ -193,10 +202,6 @@ class ChatModel:
             raise ModelError(f"The answer of the model {self._endpoint} broke off before its end")
         if answer.usage:
             yield from check_prompt_flow(self._endpoint, request, answer.usage.input_tokens, reader.fingerprint)
-        if stops_here:
-            answer = _stopped(answer, stops)
-            if request.stream and answer.text:
-                yield Emit(answer.text)
         return answer
 
 

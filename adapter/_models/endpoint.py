@@ -210,14 +210,19 @@ class Endpoint:
 
 def _error_text(error: object) -> str:
     """The message in an error's body. OpenRouter's own says little, and has the provider's in `metadata.raw`."""
-    if isinstance(error, str) and error.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            error = json.loads(error)
-    if isinstance(error, list) and len(error) == 1:  # As Gemini sends it.
-        error = error[0]
+    error = _unwrapped(error)
     if not isinstance(error, dict):
         return " ".join(str(error).split())
     said = error.get("error") or error.get("message") or error.get("detail")
     metadata = error.get("metadata")
     raw = metadata.get("raw") if isinstance(metadata, dict) else None
     return ": ".join(_error_text(part) for part in (said, raw) if part) or str(error)
+
+
+def _unwrapped(error: object) -> object:
+    if isinstance(error, str) and error.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            error = json.loads(error)
+    if isinstance(error, list) and len(error) == 1:  # As Gemini sends it.
+        return error[0]
+    return error

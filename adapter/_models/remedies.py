@@ -82,8 +82,7 @@ def _with_room_to_reason(request: Request) -> Request:
 
 def _for_settings(refusal: RequestRefused, request: Request) -> Iterator[Remedy]:
     is_unsupported = bool(_UNSUPPORTED.search(refusal.said))
-    settings = request.sent_settings
-    for name in sorted(settings, key=lambda name: name != refusal.parameter):
+    for name in sorted(request.sent_settings, key=lambda name: name != refusal.parameter):
         spellings = _spellings(name, request)
         if not any(_is_blamed(spelling, refusal, loosely=name in _TUNING) for spelling in spellings):
             continue
@@ -91,10 +90,18 @@ def _for_settings(refusal: RequestRefused, request: Request) -> Iterator[Remedy]
             [other] = set(_LIMITS) - {spellings[0]}
             yield Remedy("renamed the token limit", partial(replace, limit_name=other))
         if is_unsupported or name in _TUNING:
-            is_about_value = "value" in refusal.said or not is_unsupported
-            leave_out = partial(_without_setting, name, settings[name] if is_about_value else None)
-            is_users = name in request.settings
-            yield Remedy(f"left out the setting {name}", leave_out, "context" not in refusal.said, is_users)
+            yield _leaving_out(name, refusal, request)
+
+
+def _leaving_out(name: str, refusal: RequestRefused, request: Request) -> Remedy:
+    is_about_value = "value" in refusal.said or not _UNSUPPORTED.search(refusal.said)
+    only_value = request.sent_settings[name] if is_about_value else None
+    return Remedy(
+        f"left out the setting {name}",
+        partial(_without_setting, name, only_value),
+        lasting="context" not in refusal.said,  # A limit that overflows one prompt's context may fit the next.
+        loses_something=name in request.settings,
+    )
 
 
 def _spellings(name: str, request: Request) -> list[str]:

@@ -3,6 +3,8 @@ import json
 
 import jsonschema_rs
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from adapter import Limits
 from adapter._tools.definitions.unfolded import unfolded_arguments
@@ -40,13 +42,14 @@ def test_every_definition_meets_its_provider_s_rules(provider, schema, limit):
 
 def test_the_shape_of_each_provider():
     sort = parameter("sort", schema={"type": "string", "enum": ["new"]}, description="The order.", required=True)
-    tools = offline(describe(sort, summary="List.", description="All of them.")).tools
+    tools = offline(describe(sort, summary="List.", description="All of them.", responses={"204": {}})).tools
     named = {"name": "act", "description": "List.\n\nAll of them."}
     schema = shape(["sort"], sort={"type": "string", "enum": ["new"], "description": "The order."})
     assert tools.to_openai() == [{"type": "function", "function": named | {"parameters": schema, "strict": False}}]
     assert tools.to_openai_responses() == [{"type": "function", **named, "parameters": schema, "strict": False}]
     assert tools.to_anthropic() == [named | {"input_schema": schema}]
     assert tools.to_gemini() == [named | {"parameters_json_schema": schema}]
+    assert tools.to_gemini_interactions() == [{"type": "function", **named, "parameters": schema}]
 
 
 def test_folding_keeps_what_is_required_and_the_full_schema_still_validates():
@@ -75,6 +78,7 @@ def test_strict_mode_s_null_means_left_out_at_every_depth():
     )
     function = plugin.tools.to_openai(strict=True)[0]["function"]
     arguments = {"q": None, "note": None, "lines": [{"sku": "a", "size": None}], "pay": {"card": "1", "cvv": None}}
+    arguments |= {"_fields": None, "_cursor": None}
     assert function["strict"] and jsonschema_rs.is_valid(function["parameters"], arguments)
     plugin.tools.dispatch("act", arguments, approve=lambda call: True)
     assert (plugin.sent[0].url.query, json.loads(plugin.sent[0].content)) == (
@@ -230,3 +234,45 @@ def test_gemini_is_shown_the_subtypes_of_a_discriminator():
     tools = offline(describe(requestBody=body(shape(pet=ref("Pet"))), schemas=schemas)).tools
     pet = tools.to_gemini()[0]["parameters_json_schema"]["properties"]["pet"]
     assert [list(branch["properties"]) for branch in pet["anyOf"]] == [["kind", "lives"], ["kind", "tricks"]]
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+def test_our_own_arguments_are_never_folded_away(provider):
+    assert {"_fields", "_cursor"} <= shown(AWKWARD["many fields"], provider).keys()
+
+
+LEAVES = [
+    ({}, 1),
+    (STRING | {"pattern": "b+", "maxLength": 900}, "abc"),
+    (STRING | {"enum": ["a", "b"]}, "b"),
+    ({"const": 7}, 7),
+    (INTEGER | {"minimum": -(2**63)}, 3),
+    ({"type": "object"}, {"any": [1]}),
+    (WORDY, "words"),
+    (ref("Tree"), {"name": "a", "shoots": [{"name": "b", "shoots": [{"name": "c"}]}]}),
+]
+
+
+def larger(inner):
+    """Pairs of a schema and a value that meets it, made of smaller pairs."""
+    members = st.dictionaries(st.sampled_from("abcd"), inner, min_size=1)
+    return st.one_of(
+        inner.map(lambda pair: ({"type": "array", "items": pair[0]}, [pair[1]])),
+        inner.map(lambda pair: ({"type": "object", "additionalProperties": pair[0]}, {"key": pair[1]})),
+        inner.map(lambda pair: (or_null(pair[0]), None)),
+        st.tuples(inner, inner).map(lambda two: (or_null(two[0][0], two[1][0]), two[1][1])),
+        inner.map(lambda pair: ({"allOf": [pair[0]], "description": "Described."}, pair[1])),
+        members.map(lambda pairs: (shape(**{k: v[0] for k, v in pairs.items()}), {k: v[1] for k, v in pairs.items()})),
+    )
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.recursive(st.sampled_from(LEAVES), larger, max_leaves=12), st.sampled_from([1200, 3000, 16384]))
+def test_a_definition_never_rules_out_a_valid_call(pair, limit):
+    schema, value = pair
+    tools = plugin_for(shape(["a"], a=schema), limits=Limits(max_definition_bytes=limit)).tools
+    for define in FORMATS.values():
+        assert list(faults(define(tools)[0], limit)) == []
+    shown = [tools.to_openai()[0]["function"]["parameters"], tools.to_anthropic()[0]["input_schema"]]
+    for parameters in (*shown, unfolded_arguments(tools["act"])):
+        assert jsonschema_rs.is_valid(parameters, {"a": value})

@@ -53,10 +53,7 @@ def resolve_embedder(choice: EmbedderChoice = DEFAULT) -> Embedder | None:
     if choice == DEFAULT:
         choice = _default
     if choice == DEFAULT:
-        choice = os.environ.get("ADAPTER_EMBEDDER") or DEFAULT
-        url = os.environ.get("ADAPTER_EMBEDDER_URL")
-        if url and choice not in (DEFAULT, "none"):
-            return EndpointEmbedder(str(choice), base_url=url, api_key=os.environ.get("ADAPTER_EMBEDDER_API_KEY"))
+        choice = _from_environment()
     if choice is None or choice == "none":
         return None
     if callable(choice):
@@ -66,6 +63,14 @@ def resolve_embedder(choice: EmbedderChoice = DEFAULT) -> Embedder | None:
     from adapter._models.embeddings.local_embedder import shared_embedder
 
     return shared_embedder(DEFAULT_MODEL if choice == DEFAULT else choice)
+
+
+def _from_environment() -> EmbedderChoice:
+    name = os.environ.get("ADAPTER_EMBEDDER") or DEFAULT
+    url = os.environ.get("ADAPTER_EMBEDDER_URL")
+    if url and name not in (DEFAULT, "none"):
+        return EndpointEmbedder(name, base_url=url, api_key=os.environ.get("ADAPTER_EMBEDDER_API_KEY"))
+    return name
 
 
 def embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:

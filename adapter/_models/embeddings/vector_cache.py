@@ -51,7 +51,8 @@ class VectorCache:
         wanted = [text for text in dict.fromkeys(texts) if text not in self._known]
         if wanted and self._file:
             self._known |= self._read(wanted, self._width)
-        if not (wanted := [text for text in wanted if text not in self._known]):
+            wanted = [text for text in wanted if text not in self._known]
+        if not wanted:
             return
         from tqdm import tqdm
 

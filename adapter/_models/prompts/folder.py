@@ -37,20 +37,20 @@ def import_plugin_from_prompts(
     name: str | None = None,
     plugins: Plugin | Iterable[ToolSource] = (),
 ) -> Plugin:
-    """A tool for each YAML prompt and each folder with a `skprompt.txt` in `path`, or for `path` itself.
+    """Import Semantic Kernel's prompt files as a plugin, with a tool for each prompt.
 
-    The templates may call each other, and the tools of `plugins`. Raises `PluginImportError`.
+    Args:
+        path: A YAML prompt, a folder with a `skprompt.txt`, or a folder that holds several of either.
+        model: The model that the prompts are sent to.
+        name: The plugin's name. By default it is that of the file or folder.
+        plugins: The tools that the templates may call. They may also call each other.
+
+    Raises:
+        PluginImportError: A file cannot be read or understood, or there is no prompt at `path`.
     """
     root = Path(os.path.abspath(os.path.expanduser(path)))
-    try:
-        name = name or (root.stem if root.is_file() else root.name)
-        found = list(_prompts_at(root)) or [prompt for each in sorted(root.iterdir()) for prompt in _prompts_at(each)]
-    except OSError as error:
-        raise PluginImportError(str(error.filename or root), error.strerror or str(error)) from error
-    if not found:
-        raise PluginImportError(
-            str(root), "it has no YAML prompt, and neither it nor a folder in it has a skprompt.txt"
-        )
+    found = _find_prompts(root)
+    name = name or (root.stem if root.is_file() else root.name)
     others = [plugins] if isinstance(plugins, Plugin) else list(plugins)
     made: dict[int, PromptFunction] = {}
     needs = _callees(name, found)
@@ -66,12 +66,27 @@ def import_plugin_from_prompts(
             plugins=[*others, *(made[callee] for callee in needs[place])] if template.calls else (),
             **config.settings.model_dump(exclude_defaults=True),
         )._replace(plugin_name=name)
-    problems = (
-        Problem(f"/{prompt.name}", f"the setting {key} is not sent to the model", "skipped")
-        for prompt in found
-        for key in prompt.config.settings.ignored
-    )
-    return Plugin.from_functions(name, [made[place] for place in sorted(made)], problems=problems)
+    return Plugin.from_functions(name, [made[place] for place in sorted(made)], problems=_ignored_settings(found))
+
+
+def _find_prompts(root: Path) -> list[_Prompt]:
+    try:
+        found = list(_prompts_at(root))
+        if not found:
+            found = [prompt for each in sorted(root.iterdir()) for prompt in _prompts_at(each)]
+    except OSError as error:
+        raise PluginImportError(str(error.filename or root), error.strerror or str(error)) from error
+    if not found:
+        raise PluginImportError(
+            str(root), "it has no YAML prompt, and neither it nor a folder in it has a skprompt.txt"
+        )
+    return found
+
+
+def _ignored_settings(prompts: list[_Prompt]) -> Iterator[Problem]:
+    for prompt in prompts:
+        for key in prompt.config.settings.ignored:
+            yield Problem(f"/{prompt.name}", f"the setting {key} is not sent to the model", "skipped")
 
 
 def _callees(plugin: str, prompts: list[_Prompt]) -> dict[int, set[int]]:
@@ -99,7 +114,8 @@ def _prompts_at(path: Path) -> Iterator[_Prompt]:
     if path.is_dir():
         files = {file.name.lower(): file for file in sorted(path.iterdir(), reverse=True)}
         if text := files.get("skprompt.txt"):
-            config = _config(_parsed(file), file) if (file := files.get("config.json")) else _config({}, path)
+            file = files.get("config.json")
+            config = _config(_parsed(file), file) if file else _config({}, path)
             yield _Prompt(path.name, _template(read_text(text), text, config), config)
     elif path.suffix.lower() in (".yaml", ".yml"):
         written = _parsed(path)

@@ -26,11 +26,31 @@ class _Callee(NamedTuple):
 
 
 class PromptFunction(Tool):
-    """Fills in `template`, sends it to `model` with `settings` such as `temperature`, and returns the answer.
+    """A prompt as a tool. Calling it fills in the template, asks the model, and returns its answer as text.
 
-    Each variable is an argument: `parameters` describes them, and those in `defaults` are optional. The template may
-    call the tools of `plugins`; if one of those needs consent, so does this function.
+    Each variable of the template is an argument. A call raises `ModelError` if the model fails, or if its answer was
+    cut off by the token limit or a content filter.
+
+    Args:
+        template: The prompt in Semantic Kernel's syntax, such as `"Translate: {{$input}}"`.
+        model: The model to ask.
+        name: The tool's name.
+        description: What the tool does, for a model that may call it.
+        parameters: A description for each variable, by name.
+        defaults: Values for variables, which make them optional.
+        plugins: The tools that the template may call. If one that it calls needs consent, so does this function.
+        **settings: Settings for the request, such as `temperature`.
+
+    Raises:
+        PluginImportError: The template cannot be read, or calls a tool that is not in `plugins`.
     """
+
+    template: Template
+    """The parsed template."""
+    model: ChatModel
+    """The model that is asked."""
+    settings: dict[str, Any]
+    """The settings that go with each request."""
 
     def __init__(
         self,
@@ -47,19 +67,20 @@ class PromptFunction(Tool):
         self.template = Template(template, f"the prompt {name}") if isinstance(template, str) else template
         self.name, self.description = identifier(name, "prompt"), description or name
         self.model, self.settings, self.schemas = model, settings, Schemas(Document({}))
+        sources = [plugins] if isinstance(plugins, HasTools) else plugins
         # Each plugin is read by itself, so that tools of the same name keep it.
-        tools = [
-            tool for plugin in ([plugins] if isinstance(plugins, HasTools) else plugins) for tool in Toolset(plugin)
-        ]
+        tools = [tool for source in sources for tool in Toolset(source)]
         self._callees = {call: self._callee(call, tools) for call in self.template.calls}
         self.consequential = any(callee.tool.consequential for callee in self._callees.values())
         self._declared = self._declare(parameters or {}, defaults or {})
 
     @property
     def output_schema(self) -> Json:
+        """The JSON Schema of the result, which is text."""
         return {"type": "string"}
 
     def check(self, arguments: Mapping[str, Any], *, partial: bool = False) -> Json:
+        """The values that a call would use. The case of names is ignored. Raises `ArgumentError`."""
         names = {parameter.name.lower(): parameter.name for parameter in self._declared}
         folded = {names.get(name.lower(), name): value for name, value in arguments.items()}
         if len(folded) < len(arguments):
@@ -70,11 +91,10 @@ class PromptFunction(Tool):
         self._calls(self._variables(arguments))
 
     def preview(self, /, **arguments: Any) -> str:
-        """With the exact request of each write that the template makes."""
+        """What a call would do, with the exact request of each write that the template makes. Nothing is sent."""
         calls = self._calls(self._variables(arguments)).values()
-        return "\n\n".join(
-            [super().preview(**arguments), *(call.preview() for call in calls if call.tool.consequential)]
-        )
+        writes = [call.preview() for call in calls if call.consequential]
+        return "\n\n".join([super().preview(**arguments), *writes])
 
     def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[str]:
         return traced(self, self._run(self._variables(arguments)))
@@ -96,7 +116,7 @@ class PromptFunction(Tool):
         results: dict[FunctionCall, str] = {}
         try:
             for written, call in self._calls(variables).items():
-                result = yield from call.tool._call_flow(call.arguments, redact=True)
+                result = yield from call.tool._body_flow(call.arguments, redact=True)
                 limit = call.tool.limits.max_result_chars
                 results[written] = result if isinstance(result, str) else result_text(result, limit)
             messages = self.template.messages(variables, results)
@@ -109,10 +129,13 @@ class PromptFunction(Tool):
     def _returns(self) -> Any:
         return str
 
-    def _declare(self, parameters: Mapping[str, str], defaults: Mapping[str, str]) -> tuple[Parameter, ...]:
+    def _used_variables(self) -> list[str]:
+        """Those that the template reads, and those that its calls take by name."""
         passed_on = (value for callee in self._callees.values() for value in callee.arguments.values())
-        used = [*self.template.variables, *(value.name for value in passed_on if isinstance(value, Variable))]
-        spellings = {name.lower(): name for name in (*used, *defaults, *parameters)}
+        return [*self.template.variables, *(value.name for value in passed_on if isinstance(value, Variable))]
+
+    def _declare(self, parameters: Mapping[str, str], defaults: Mapping[str, str]) -> tuple[Parameter, ...]:
+        spellings = {name.lower(): name for name in (*self._used_variables(), *defaults, *parameters)}
         descriptions = {name.lower(): text for name, text in parameters.items()}
         fallbacks = {name.lower(): str(value) for name, value in defaults.items()}
         declared: dict[str, Parameter] = {}
@@ -125,18 +148,22 @@ class PromptFunction(Tool):
         return tuple(declared.values())
 
     def _callee(self, call: FunctionCall, tools: list[Tool]) -> _Callee:
-        def fault(cause: str) -> PluginImportError:
-            return PluginImportError(self.template.source, cause, line=call.line)
-
-        found = [tool for tool in tools if call.key in keys_of(tool.plugin_name, tool.name)]
-        if len(found) != 1:
-            hint = did_you_mean(call.name, (f"{tool.plugin_name}.{tool.name}" for tool in tools))
-            raise fault(f"{'several' if found else 'none'} of the tools in plugins= is called {call.name}{hint}")
-        names = {parameter.name.lower(): parameter.name for parameter in found[0].parameters}
+        tool = self._called_tool(call, tools)
+        names = {parameter.name.lower(): parameter.name for parameter in tool.parameters}
         arguments = {}
         for name, value in call.arguments:
-            if (key := name.lower() or next(iter(names), "")) not in names:
-                raise fault(f"{call.name} takes no argument {name}{did_you_mean(name, names.values())}".strip())
+            key = name.lower() or next(iter(names), "")
+            if key not in names:
+                fault = f"{call.name} takes no argument {name}{did_you_mean(name, names.values())}"
+                raise PluginImportError(self.template.source, fault.strip(), line=call.line)
             arguments[names[key]] = value
         # As in Semantic Kernel, an argument that is left out comes from the variable of its name.
-        return _Callee(found[0], arguments | {name: Variable(name.lower()) for name in found[0].missing(arguments)})
+        return _Callee(tool, arguments | {name: Variable(name.lower()) for name in tool.missing(arguments)})
+
+    def _called_tool(self, call: FunctionCall, tools: list[Tool]) -> Tool:
+        found = [tool for tool in tools if call.key in keys_of(tool.plugin_name, tool.name)]
+        if len(found) == 1:
+            return found[0]
+        hint = did_you_mean(call.name, (f"{tool.plugin_name}.{tool.name}" for tool in tools))
+        fault = f"{'several' if found else 'none'} of the tools in plugins= is called {call.name}{hint}"
+        raise PluginImportError(self.template.source, fault, line=call.line)

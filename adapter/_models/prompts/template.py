@@ -66,11 +66,12 @@ class Template:
     @property
     def variables(self) -> list[str]:
         """The variables that it reads, in order of first use."""
-        values = (
-            value
-            for part in self.parts
-            for value in (dict(part.arguments).values() if isinstance(part, FunctionCall) else [part])
-        )
+        values: list[str | Variable] = []
+        for part in self.parts:
+            if isinstance(part, FunctionCall):
+                values += dict(part.arguments).values()
+            else:
+                values.append(part)
         return list(dict.fromkeys(value.name for value in values if isinstance(value, Variable)))
 
     def render(self, variables: Mapping[str, str]) -> str:
@@ -81,12 +82,17 @@ class Template:
         """One user message, unless the template's own text has `<message role="...">` tags. A value's tags are text."""
         sections: list[tuple[str, list[str]]] = [("user", [])]
         for part in self.parts:
-            first, *rest = _MESSAGE_TAG.split(part) if isinstance(part, str) else [_filled(part, variables, results)]
+            if not isinstance(part, str):
+                sections[-1][1].append(_filled(part, variables, results))
+                continue
+            first, *rest = _MESSAGE_TAG.split(part)
             sections[-1][1].append(first)
-            sections += [((role or "user").lower(), [text]) for role, text in zip(rest[::2], rest[1::2], strict=True)]
-        if len(sections) == 1:
-            return [{"role": "user", "content": "".join(sections[0][1])}]
-        return [{"role": role, "content": text} for role, pieces in sections if (text := "".join(pieces).strip())]
+            for role, text in zip(rest[::2], rest[1::2], strict=True):
+                sections.append(((role or "user").lower(), [text]))  # A closing tag has no role.
+        messages = [(role, "".join(pieces)) for role, pieces in sections]
+        if len(messages) > 1:
+            messages = [(role, text.strip()) for role, text in messages if text.strip()]
+        return [{"role": role, "content": text} for role, text in messages]
 
 
 def _filled(

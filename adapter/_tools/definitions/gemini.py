@@ -77,8 +77,10 @@ def _branches(schema: Json) -> list[Json]:
     if not (branches and schema.get("properties")):
         return branches
     subtypes = [branch for branch in branches if branch.keys() - {"description", "not"}]
-    are_complete = all(branch.get("properties", {}).keys() >= schema["properties"].keys() for branch in subtypes)
-    return subtypes if are_complete and all("type" in branch for branch in subtypes) else []
+    for subtype in subtypes:
+        if "type" not in subtype or not subtype.get("properties", {}).keys() >= schema["properties"].keys():
+            return []
+    return subtypes
 
 
 def _text_values(schema: Json) -> list[str]:

@@ -1,6 +1,6 @@
 """The tool calls in what each provider's SDK returns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from adapter._text import shortened
@@ -25,6 +25,7 @@ _KNOWN_TYPES = (
     *("text", "output_text", "refusal", "reasoning", "thinking", "redacted_thinking", "thought", "image"),
     *("server_tool_use", "model_output", "user_input"),
 )
+_RESULTS = ("function_result", "function_call_output")
 # Calls that wait for an answer in a form that we do not write, such as LangChain's.
 _OTHER_CALLS = ("tool_call", "tool-call", "invalid_tool_call", "custom", "custom_tool_call")
 
@@ -44,16 +45,20 @@ def read_calls(given: Any) -> list[Asked]:
 
 def _calls_in(given: Any) -> Iterator[Asked]:
     if isinstance(given, list | tuple):
-        # An interaction that is fetched again lists its earlier steps too, and a call must not run twice.
-        answered = [_get(each, "call_id") for each in given if _get(each, "type") == "function_result"]
-        for member in given:
-            yield from (call for call in _calls_in(member) if call.id not in answered)
+        yield from _calls_among(given)
     elif call := _as_call(given):
         yield call
     elif _get(given, "type") in (None, "message"):
         yield from _calls_in(_inside(given))
     elif _get(given, "type") in _OTHER_CALLS or _has(given, "tool_calls"):
         raise _unrecognised(given)
+
+
+def _calls_among(members: Sequence[Any]) -> Iterator[Asked]:
+    # An interaction that is fetched again lists its earlier steps too, and a call must not run twice.
+    answered = [_get(each, "call_id") for each in members if _get(each, "type") in _RESULTS]
+    for member in members:
+        yield from (call for call in _calls_in(member) if call.id not in answered)
 
 
 def _as_call(given: Any) -> Asked | None:
@@ -86,10 +91,14 @@ def _inside(given: Any) -> Any:
         inner = _get(given, key)
         if inner and not isinstance(inner, str):
             return inner
-    is_empty = any(_has(given, key) and not _get(given, key) for key in _HOLDERS)
-    if is_empty or any(_has(given, key) for key in _SIGNS_OF_NO_CALL):
+    if _has_no_calls(given):
         return []
     raise _unrecognised(given)
+
+
+def _has_no_calls(given: Any) -> bool:
+    is_empty = any(_has(given, key) and not _get(given, key) for key in _HOLDERS)
+    return is_empty or any(_has(given, key) for key in _SIGNS_OF_NO_CALL)
 
 
 def _unrecognised(

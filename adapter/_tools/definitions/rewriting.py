@@ -1,6 +1,7 @@
 """One schema as a model should see it: without noise, and without what makes a provider refuse the whole request."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -95,21 +96,23 @@ def _tidy_object(schema: Json) -> Json:
 
 def _without_null_branch(schema: Json, schemas: Schemas) -> Json:
     """`"type": ["string", "null"]` says in a third of the tokens what a choice of a string and null does."""
-    own = without(schema, "anyOf")
-    branches = [branch for branch in schema["anyOf"] if branch != _NULL]
-    is_only_a_choice = own.keys() <= _ANNOTATIONS
-    if len(branches) == 1 and is_only_a_choice:
+    own, branches = without(schema, "anyOf"), _real_branches(schema)
+    if len(branches) == 1 and own.keys() <= _ANNOTATIONS:
         target = schemas.resolve(branches[0])
         if target.keys() <= _ANNOTATIONS:
             return target | own
         if nullable := _nullable(branches[0], schemas):
             return nullable | own
         if target.keys() - _ANNOTATIONS == {"anyOf"}:
-            own, branches = without(target, "anyOf") | own, [each for each in target["anyOf"] if each != _NULL]
+            own, branches = without(target, "anyOf") | own, _real_branches(target)
     for place, branch in enumerate(branches):
         if nullable := _nullable(branch, schemas):
             return own | {"anyOf": [*branches[:place], nullable, *branches[place + 1 :]]}
     return schema
+
+
+def _real_branches(schema: Json) -> list[Json]:
+    return [branch for branch in schema["anyOf"] if branch != _NULL]
 
 
 def _nullable(branch: Json, schemas: Schemas) -> Json | None:
@@ -128,12 +131,18 @@ def _nullable(branch: Json, schemas: Schemas) -> Json | None:
 def _unportable(*values: Any) -> tuple[tuple[str, ...], str]:
     """Of the `_CONSTRAINTS` with these values: those that must be put in words, and the words."""
     given = {keyword: value for keyword, value in zip(_CONSTRAINTS, values, strict=True) if value is not None}
-    keywords = [keyword for keyword in _BOUNDS if abs(given.get(keyword, 0)) > _LARGEST_BOUND]
+    keywords = tuple(_refused_keywords(given))
+    return keywords, words_for(given, keywords)
+
+
+def _refused_keywords(given: Json) -> Iterator[str]:
+    for bound in _BOUNDS:
+        if abs(given.get(bound, 0)) > _LARGEST_BOUND:
+            yield bound
     for least, most in _COUNTS:
-        if most in given and not given.get(least, 0) <= given[most] <= _LARGEST_COUNT:
-            keywords.append(most)
         if given.get(least, 0) > _LARGEST_COUNT:
-            keywords.append(least)
+            yield least
+        if most in given and not given.get(least, 0) <= given[most] <= _LARGEST_COUNT:
+            yield most
     if "pattern" in given and not _PORTABLE_PATTERN.fullmatch(given["pattern"]):
-        keywords.append("pattern")
-    return tuple(keywords), words_for(given, keywords)
+        yield "pattern"

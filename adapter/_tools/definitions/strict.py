@@ -52,14 +52,12 @@ class _Strict:
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def _converted(self, schema: Json, level: int) -> Json:
-        if level > _MAX_LEVELS or not _IMPOSSIBLE.isdisjoint(schema):
+        if level > _MAX_LEVELS or not _is_expressible(schema):
             raise _NotStrict
         strict = _own_keywords(schema)
         if "enum" in schema:
             self._count(enum_values=len(schema["enum"]) + 1, texts=schema["enum"])
         if "anyOf" in schema:
-            if "type" in schema or "properties" in schema:
-                raise _NotStrict
             return strict | {"anyOf": [self._converted(branch, level + 1) for branch in schema["anyOf"]]}
         if "type" not in schema:
             return strict | {"type": _type_of_values(schema)}
@@ -84,6 +82,12 @@ def _takes_null(schema: Json) -> bool:
     return (
         "null" in types_of(schema) or None in schema.get("enum", ()) or any(map(_takes_null, schema.get("anyOf", ())))
     )
+
+
+def _is_expressible(schema: Json) -> bool:
+    if "anyOf" in schema and ("type" in schema or "properties" in schema):
+        return False
+    return _IMPOSSIBLE.isdisjoint(schema)
 
 
 def _allow_null(schema: Json) -> None:

@@ -16,7 +16,7 @@ from adapter._spec.model import Parameter
 from adapter._spec.schemas import SCHEMA_LISTS, SCHEMA_MAPS, Schemas, subschemas
 from adapter._text import shortened
 from adapter._tools.definitions.folding import NESTING, OWN_KEYWORDS, SMALL, TYPE_ONLY, bare, outline
-from adapter._tools.definitions.rewriting import Rewritten, rewritten
+from adapter._tools.definitions.rewriting import Rewritten, rewritten, without
 from adapter._tools.definitions.sizes import as_ascii, measure, size_of
 from adapter._tools.definitions.wording import with_words
 
@@ -46,6 +46,7 @@ class View:
     words: str = ""
 
 
+# These two show nothing, and only they have no size.
 _TOO_LARGE = View({}, 0, whole=False)
 _RECURSIVE = View({}, 0, whole=False, recursive=True)
 
@@ -117,24 +118,28 @@ class SchemaTrimmer:
     def _inlined(self, schema: Json) -> View:
         words = ""
         if "$ref" not in schema and (changed := self._rewrite(schema)):
-            schema, words = changed
+            schema, words = changed  # A choice of a reference and null has now become a reference.
         if "$ref" in schema:
             return _annotated(self.whole(self._schemas.definition(schema["$ref"])), schema)
         raw = as_ascii(schema)
         if len(raw) > self._budget:
             return _TOO_LARGE
-        if _FLAT.issuperset(schema) and not isinstance(schema.get("type"), list):
-            return View(schema.copy(), measure(raw), True, False, words)
         if b'"$ref"' not in raw:
-            copy = from_json(raw)
-            if not (self._is_exact or NESTING.isdisjoint(copy)) and self._rewrite_inside(copy):
-                raw = as_ascii(copy)
-            return View(copy, measure(raw), True, False, words)
+            return self._copy(schema, raw, words)
         view = _rebuilt(schema, lambda _, child: self.whole(child))
         view.words = words
         if view.whole and view.size <= self._budget:
             return view
         return _RECURSIVE if view.recursive else _TOO_LARGE
+
+    def _copy(self, schema: Json, raw: bytes, words: str) -> View:
+        """The view of a schema with no reference in it, whose JSON is `raw`. Parsing that is the fastest deep copy."""
+        if _FLAT.issuperset(schema) and not isinstance(schema.get("type"), list):
+            return View(schema.copy(), measure(raw), True, False, words)
+        copy = from_json(raw)
+        if not (self._is_exact or NESTING.isdisjoint(copy)) and self._rewrite_inside(copy):
+            raw = as_ascii(copy)
+        return View(copy, measure(raw), True, False, words)
 
     def _rewrite_inside(self, copy: Json) -> bool:
         """Rewrite in place the schemas inside a copy that has no reference, and say whether any changed."""
@@ -206,22 +211,23 @@ class SchemaTrimmer:
 
     def _at_detail(self, original: Json, detail: int) -> View:
         whole = self.whole(original)
-        if detail > TYPE_ONLY and whole.whole and (whole.size < SMALL or NESTING.isdisjoint(whole.schema)):
+        if detail > TYPE_ONLY and _is_not_worth_folding(whole):
             return whole
         schema, words = self._rewrite(original) or (original, "")
         if "$ref" in schema:
             return self._reference_at_detail(schema, detail)
         kept = outline(schema, detail)
         view = self._outlined(kept.schema, detail)
-        if detail == TYPE_ONLY:
-            words = ""
-            if view.size > 3 * SMALL:
-                kept = bare(schema)
-                view = _copied(kept.schema)
-        view.whole = view.whole and kept.schema is schema
-        view.recursive = view.recursive or whole.recursive
-        view.words = f"{words} {kept.words}".strip()
-        return view
+        if detail == TYPE_ONLY and view.size > 3 * SMALL:
+            kept = bare(schema)
+            view = _copied(kept.schema)
+        return View(
+            view.schema,
+            view.size,
+            view.whole and kept.schema is schema,
+            view.recursive or whole.recursive,
+            f"{words} {kept.words}".strip(),
+        )
 
     def _reference_at_detail(self, reference: Json, detail: int) -> View:
         target = self._fold(self._schemas.definition(reference["$ref"]), detail)
@@ -238,6 +244,10 @@ class SchemaTrimmer:
             return self._fold(child, detail if keyword in _SAME_LEVEL else max(detail - 2, TYPE_ONLY))
 
         return _copied(kept) if NESTING.isdisjoint(kept) else _rebuilt(kept, show)
+
+
+def _is_not_worth_folding(view: View) -> bool:
+    return view.whole and (view.size < SMALL or NESTING.isdisjoint(view.schema))
 
 
 def _copied(schema: Json) -> View:
@@ -284,16 +294,15 @@ def _joined(own: bytes, nested: Json, views: list[View]) -> View:
 
 def _annotated(target: View, reference: Json) -> View:
     """The view of what a reference names, with the keywords that stand beside the reference."""
-    if target is _TOO_LARGE or target is _RECURSIVE or reference.keys() == {"$ref"}:
+    if not target.size or reference.keys() == {"$ref"}:
         return target
-    shown = target.schema
-    notes = {key: value for key, value in reference.items() if key != "$ref" and shown.get(key) != value}
-    if not notes:
-        return target
-    if target.words and "description" in notes:
+    notes = without(reference, "$ref")
+    if "description" in notes:
         notes = with_words(notes, target.words)
     if "type" in notes:
         notes["type"] = list(notes["type"])
-    replaced = {key: shown[key] for key in notes if key in shown}
+    replaced = {key: target.schema[key] for key in notes if key in target.schema}
+    if replaced == notes:
+        return target
     size = target.size + size_of(notes) - (size_of(replaced) if replaced else 0)
-    return View(shown | notes, size, target.whole, target.recursive, target.words)
+    return View(target.schema | notes, size, target.whole, target.recursive, target.words)
