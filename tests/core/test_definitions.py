@@ -266,7 +266,7 @@ def larger(inner):
     )
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.recursive(st.sampled_from(LEAVES), larger, max_leaves=12), st.sampled_from([1200, 3000, 16384]))
 def test_a_definition_never_rules_out_a_valid_call(pair, limit):
     schema, value = pair

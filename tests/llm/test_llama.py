@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from adapter import Chat
+from adapter import Chat, import_plugin_from_url
 from tests.chat.test_chat_llama import NUDGE, llama, shown_how
 from tests.core.descriptions import INTEGER, STRING, body, describe, offline, shape
 
@@ -24,7 +24,8 @@ def test_a_free_form_object_is_filled_beside_constraints_that_no_grammar_takes()
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_turn_runs_through_responses(todo, stream):
+def test_a_turn_runs_through_responses(sample_url, stream):
+    todo = import_plugin_from_url(sample_url)
     todo.functions.createTodo(text="Buy milk")
     with llama(api="responses", tool_choice="required", max_tokens=60, logit_bias=NUDGE) as model:
         chat = Chat(todo.tools["getTodos"], model=model, history=shown_how("getTodos", "{}"), max_rounds=1)

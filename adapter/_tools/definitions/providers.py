@@ -20,7 +20,7 @@ MOST_TOOLS_IN_A_REQUEST = 128
 
 _MAX_DESCRIPTION = 1024
 _ENVELOPE = 135
-_LARGE_TOOLSET = 2000
+_LARGE_TOOLSET = 200
 _IN_THE_BODY = ("field", "body")
 _SEARCH_TOOLS: dict[Provider, Json] = {
     "openai-responses": {"type": "tool_search"},

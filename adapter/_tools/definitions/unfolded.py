@@ -41,21 +41,22 @@ class _Unfolder:
         return schema | {"$defs": defined} if defined else schema
 
     def _shown(self, schema: Json, depth: int) -> Json:
-        schema = self._tidy(schema)
-        if "$ref" in schema and self._uses[schema["$ref"]] == 1 and depth < _DEEPEST_INLINED:
-            schema = self._tidy(self._schemas.resolve(schema))
+        schema = without(schema, *self._left_out)
         if "$ref" in schema:
+            if self._is_inlined(schema, depth):
+                return self._shown(self._schemas.resolve(schema), depth)
             if schema["$ref"] not in self._shared:
                 self._shared.append(schema["$ref"])
-            return without(schema, *self._left_out)
-        return _mapped(without(schema, *self._left_out), lambda child: self._shown(child, depth + 1))
+            return schema
+        shown = _mapped(schema, lambda child: self._shown(child, depth + 1))
+        # Null cannot join the type of a schema that others share.
+        if any("$ref" in branch for branch in shown.get("anyOf", ())):
+            return shown
+        changed = rewritten(shown, self._schemas, portable=False)
+        return changed.schema if changed else shown
 
-    def _tidy(self, schema: Json) -> Json:
-        branches = [branch for branch in schema.get("anyOf", ()) if branch != {"type": "null"}]
-        if any(self._uses[branch.get("$ref", "")] > 1 for branch in branches):
-            return schema  # Null cannot join the type of a schema that others share.
-        changed = rewritten(schema, self._schemas, portable=False)
-        return changed.schema if changed else schema
+    def _is_inlined(self, reference: Json, depth: int) -> bool:
+        return self._uses[reference["$ref"]] == 1 and depth < _DEEPEST_INLINED
 
 
 def _references(schemas: Iterable[Json]) -> Iterable[str]:
