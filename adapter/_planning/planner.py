@@ -108,16 +108,28 @@ class ActionPlanner:
         planner._numbered = dict(zip(numbers, planner.tools, strict=True))
         return planner
 
-    def as_toolset(self) -> Toolset:
-        """Two tools for a model that cannot be shown them all: one searches them, and one calls them, with consent."""
-        return SearchToolset(self.tools, self._rank_flow)
+    def as_toolset(self, *, code: bool = False) -> Toolset:
+        """Return two tools for a model that cannot be shown them all: `search_tools` and `call_tool`.
+
+        Args:
+            code: Give `run_code` in place of `call_tool`. The model then writes a Python script that calls many tools,
+                and each write in it needs consent.
+
+        Raises:
+            MissingExtra: `code` is set, and the extra `code` is not installed.
+        """
+        return self._toolset_over(self.tools, code=code)
 
     def warm_up(self) -> None:
         """Load the embedder and build the index now, so that the first intent does not wait for them."""
         self.rank("list", 1)
 
-    def _toolset_over(self, view: Toolset) -> Toolset:
-        """`as_toolset` for a view with the same names, such as one user's. Only the tools that it finds are read."""
+    def _toolset_over(self, view: Toolset, *, code: bool = False) -> Toolset:
+        """`as_toolset` for a view with the same names, such as one user's."""
+        if code:
+            from adapter._code.tools import code_toolset
+
+            return code_toolset(view, self._rank_flow)
         return SearchToolset(view, self._rank_flow, described=self.tools)
 
     def _rank_flow(self, intent: str, k: int = 10) -> Flow[list[Candidate]]:

@@ -115,4 +115,4 @@ class CallTool(_CatalogueTool):
     def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
         """Only code gets here: for a model's call, `run_call` turns to the tool that this one stands for."""
         call = self._forwarded_call(arguments)
-        return (yield from call.tool._call_flow(call.arguments, redact=redact))
+        return (yield from call.tool._body_flow(call.arguments, redact=redact))

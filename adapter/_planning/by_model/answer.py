@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from adapter._models.chat_model import Completion
+from adapter._models.completion import Completion
 from adapter._models.prompts.json_answer import find_json
 from adapter._planning.plan import Plan
 from adapter._tools.tool import Tool

@@ -15,10 +15,9 @@ from adapter._planning.planner import ActionPlanner
 from adapter._planning.sequential.plan import SequentialPlan
 from adapter._planning.sequential.steps import read_steps
 from adapter._spec.document import Document
-from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._text import well_formed
-from adapter._tools.definitions.trimming import SchemaTrimmer
+from adapter._tools.definitions.trimming import shape_of
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ArgumentError
@@ -75,7 +74,5 @@ def _line(tool: Tool, definition: dict[str, Any]) -> str:
     described = {key: value for key, value in definition["function"].items() if key != "strict"}
     if result := tool.output_schema:
         schemas = Schemas(Document(result), "reply")
-        as_argument = Parameter("result", "result", "body", True, schemas.convert(result))
-        folded = SchemaTrimmer(schemas, _RESULT_SCHEMA_BYTES).arguments([as_argument], _RESULT_SCHEMA_BYTES)
-        described["returns"] = folded["properties"]["result"]
+        described["returns"] = shape_of(schemas.convert(result), schemas, _RESULT_SCHEMA_BYTES)
     return json.dumps(described, ensure_ascii=False)
