@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from adapter._spec.document import Json
 from adapter._spec.keywords import allow_null, types_of
 from adapter._spec.schemas import Schemas
-from adapter._tools.definitions.wording import with_words, words_for
+from adapter._tools.definitions.wording import followed_by, words_for
 
 _NULL = {"type": "null"}
 _ANNOTATIONS = frozenset({"description", "title", "default", "examples", "deprecated"})
@@ -53,7 +53,9 @@ def rewritten(schema: Json, schemas: Schemas, *, portable: bool) -> Rewritten | 
     if portable and not _CONSTRAINTS.isdisjoint(tidy):
         keywords, words = _unportable(*map(tidy.get, _CONSTRAINTS))
         if keywords:
-            return Rewritten(with_words(without(tidy, *keywords), words), words)
+            tidy = without(tidy, *keywords)
+            tidy["description"] = followed_by(tidy.get("description", ""), words)
+            return Rewritten(tidy, words)
     return None if tidy is schema else Rewritten(tidy)
 
 

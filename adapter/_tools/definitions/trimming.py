@@ -29,6 +29,7 @@ _DEEPEST_IF_RECURSIVE = 5
 _LONGEST_CHAIN = 40
 _BRIEF = 120
 _FLAT = BOUNDS | COUNTS | {"type", "description", "title", "format", "pattern", "deprecated"}
+_PLAIN = frozenset({"type", "description", "title", "format", "enum", "default", "examples"})
 _SAME_LEVEL = frozenset({"items", "anyOf", "oneOf"})
 # The bytes around the schemas in an object of arguments: for the object, a property, a required name, and the
 # sentence about those that are not shown.
@@ -146,6 +147,8 @@ class SchemaTrimmer:
         has_changed = False
         pending = list(subschemas(copy))
         for schema in pending:
+            if _PLAIN.issuperset(schema):
+                continue
             if changed := rewritten(schema, self._schemas, portable=self._is_portable):
                 schema.clear()
                 schema.update(changed.schema)

@@ -50,13 +50,17 @@ class _Unfolder:
             return schema
         shown = _mapped(schema, lambda child: self._shown(child, depth + 1))
         # Null cannot join the type of a schema that others share.
-        if any("$ref" in branch for branch in shown.get("anyOf", ())):
+        if _has_shared_branch(shown):
             return shown
         changed = rewritten(shown, self._schemas, portable=False)
         return changed.schema if changed else shown
 
     def _is_inlined(self, reference: Json, depth: int) -> bool:
         return self._uses[reference["$ref"]] == 1 and depth < _DEEPEST_INLINED
+
+
+def _has_shared_branch(schema: Json) -> bool:
+    return any("$ref" in branch or _has_shared_branch(branch) for branch in schema.get("anyOf", ()))
 
 
 def _references(schemas: Iterable[Json]) -> Iterable[str]:

@@ -56,7 +56,12 @@ def with_words(schema: Json, words: str) -> Json:
     """The schema with these words at the end of its description."""
     if not words:
         return schema
-    description = schema.get("description", "").rstrip()
-    if description and description[-1].isalnum():
-        description += "."
-    return schema | {"description": f"{description} {words}".lstrip()}
+    return schema | {"description": followed_by(schema.get("description", ""), words)}
+
+
+def followed_by(description: str, words: str) -> str:
+    """A description with further sentences."""
+    if not description:
+        return words
+    description = description.rstrip()
+    return f"{description}. {words}" if description[-1:].isalnum() else f"{description} {words}"
