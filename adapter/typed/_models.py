@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import reduce
 from typing import Annotated, Any, Literal, Optional
 
@@ -12,25 +13,38 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PlainSerializer,
     RootModel,
     WithJsonSchema,
+    WrapValidator,
     create_model,
     model_validator,
 )
 
 from adapter._spec.api import Operation
-from adapter._spec.document import Document, Json
+from adapter._spec.document import Json
 from adapter._spec.model import Parameter
 from adapter._spec.names import identifier, unique
 from adapter._spec.schemas import Schemas
 from adapter.errors import ArgumentError
-from adapter.typed._shapes import ListOf, MapOf, Member, OneOf, Record, Scalar, Shape, ShapeReader, Values, type_name
+from adapter.typed._shapes import (
+    ListOf,
+    MapOf,
+    Member,
+    OneOf,
+    Record,
+    Scalar,
+    Shape,
+    ShapeReader,
+    Values,
+    result_shape,
+    type_name,
+)
 
 _SCALARS: dict[str, Any] = {
     "any": Any,
     "string": str,
     "integer": int,
-    "number": float,
     "boolean": bool,
     "null": type(None),
     "bytes": bytes,
@@ -45,6 +59,20 @@ _CONSTRAINTS = {
 }
 # pydantic builds a model with all that it holds, by recursion, and in Stripe's description each object leads to all.
 _MOST_AT_ONCE, _DEEPEST = 100, 8
+
+
+def _unrounded(value: Any, validate: Callable[[Any], float]) -> Any:
+    """A float, unless that would change the number."""
+    number = validate(value)
+    is_changed = isinstance(value, int | Decimal) and Decimal(repr(number)) != value
+    return value if is_changed else number
+
+
+_EXACT = (
+    WrapValidator(_unrounded),
+    PlainSerializer(lambda value: value),
+    WithJsonSchema({"type": "number"}, "serialization"),
+)
 
 
 class _Dumped(BaseModel):
@@ -76,7 +104,12 @@ _OWN_NAMES = frozenset([*dir(_Object), "Config"])
 
 
 def arguments_model(
-    name: str, description: str, parameters: Sequence[Parameter], schemas: Schemas, check: Callable[[Json], object]
+    name: str,
+    description: str,
+    parameters: Sequence[Parameter],
+    schemas: Schemas,
+    check: Callable[[Json], object],
+    takes_others: bool = False,
 ) -> type[BaseModel]:
     """A model with a field for each parameter. What its types cannot say, `check` decides."""
 
@@ -90,17 +123,14 @@ def arguments_model(
     reader = ShapeReader(schemas, for_requests=True)
     members = [Member(p.name, reader.argument(name, p), p.required, p.description) for p in parameters]
     validators = {"__check": model_validator(mode="after")(as_the_tool_checks)}
-    return _Builder(for_requests=True).model(type_name(name, "Arguments"), description, members, "forbid", validators)
+    extra = "allow" if takes_others else "forbid"
+    return _Builder(for_requests=True).model(type_name(name, "Arguments"), description, members, extra, validators)
 
 
 def result_model(name: str, described_by: Operation | Json | None) -> type[BaseModel]:
     """A model of an operation's reply, or of a schema. It is a `RootModel` unless that is always one kind of object."""
     title = type_name(name, "Result")
-    if isinstance(described_by, Operation):
-        shape = ShapeReader(described_by.api.replies, for_requests=False).result(name, described_by)
-    else:
-        schemas = Schemas(Document(described_by or {}), "reply")
-        shape = ShapeReader(schemas, for_requests=False).read(schemas.convert(described_by), title)
+    shape = result_shape(name, described_by)
     builder = _Builder(for_requests=False)
     if isinstance(shape, Record):
         return builder.model_of(shape)
@@ -156,6 +186,8 @@ class _Builder:
 
     def _annotation(self, shape: Shape) -> Any:
         match shape:
+            case Scalar("number", schema):
+                return Annotated[self._bounded(float, "number", schema), *_EXACT]
             case Scalar(kind, schema):
                 return self._bounded(_SCALARS[kind], kind, schema)
             case Values(_, values):

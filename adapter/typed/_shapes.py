@@ -6,13 +6,13 @@ A shape never refuses what its schema allows. What it cannot say, it leaves to t
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from adapter._spec.api import Operation
-from adapter._spec.document import Json, object_of
+from adapter._spec.document import Document, Json, object_of
 from adapter._spec.keywords import is_binary, types_of
 from adapter._spec.model import Parameter, essence, is_json
 from adapter._spec.names import identifier
@@ -23,7 +23,7 @@ Kind: TypeAlias = Literal["any", "string", "integer", "number", "boolean", "null
 Shape: TypeAlias = "Scalar | Values | ListOf | MapOf | OneOf | Record"
 
 _DEEPEST = 12
-_NO_CONTENT = ("204", "205")
+_NO_CONTENT = frozenset({"204", "205"})
 
 
 # Shapes are shared, so they compare by identity: comparing by value could take exponential time.
@@ -98,7 +98,7 @@ class ShapeReader:
     def argument(self, tool: str, parameter: Parameter) -> Shape:
         shape = self.read(parameter.schema, type_name(tool, parameter.name))
         if not parameter.binary:
-            return shape
+            return one_of("", [shape, FILE]) if parameter.accepts_file else shape
         options = options_of(shape)
         lists: list[Shape] = [ListOf(FILE, option.schema) for option in options if isinstance(option, ListOf)]
         return one_of("", [*(lists or [FILE]), *([NULL] if NULL in options else [])])
@@ -107,12 +107,12 @@ class ShapeReader:
         """What the replies that mean success are decoded to."""
         name, responses = type_name(tool, "Result"), operation.responses
         statuses = [status for status in sorted(responses) if status.startswith("2")]
-        contents = [object_of(responses.get(status, {}), "content") for status in statuses or ["default"]]
-        if operation.method == "HEAD" or (statuses and all(status in _NO_CONTENT for status in statuses)):
+        if operation.method == "HEAD" or (statuses and _NO_CONTENT.issuperset(statuses)):
             return NULL
+        contents = [object_of(responses.get(status, {}), "content") for status in statuses or ["default"]]
         if not any(contents):  # Many descriptions say nothing of replies that do have a body.
             return ANY
-        return one_of(name, [self._reply(content, name) if content else NULL for content in contents])
+        return one_of(name, [self._reply(content, name) for content in contents])
 
     def read(self, schema: Json, name: str, depth: int = 0) -> Shape:
         """`name` is for a schema that has none of its own."""
@@ -144,19 +144,21 @@ class ShapeReader:
         return members
 
     def _shape(self, schema: Json, name: str, depth: int) -> Shape:
-        values = [schema["const"]] if "const" in schema else schema.get("enum", [])
-        if values and all(value is None or type(value) in (str, int, bool) for value in values):
-            named = tuple(value for value in values if value is not None)
-            return one_of(name, [*([Values(name, named)] if named else []), *([NULL] if None in values else [])])
+        literals = _literals(schema, name)
+        if literals is not None:
+            return literals
+        kinds = types_of(schema)
         if is_binary(schema) and self.for_requests:
-            return one_of(name, [FILE, TEXT, *([NULL] if "null" in types_of(schema) else [])])
-        kinds = types_of(schema) or (["object"] if schema.get("properties") else [])
-        if not schema.get("properties"):
-            branches = schema.get("anyOf") or schema.get("oneOf") or ()
-            choice = one_of(name, [self.read(branch, name, depth) for branch in branches])
-            if choice is not ANY:
-                return one_of(name, [choice, NULL]) if "null" in kinds else choice
+            return _or_null(one_of(name, [FILE, TEXT]), name, kinds)
+        if schema.get("properties"):
+            kinds = kinds or ["object"]
+        elif (choice := self._choice(schema, name, depth)) is not ANY:
+            return _or_null(choice, name, kinds)
         return one_of(name, [self._of_kind(kind, schema, name, depth) for kind in kinds])
+
+    def _choice(self, schema: Json, name: str, depth: int) -> Shape:
+        branches = schema.get("anyOf") or schema.get("oneOf") or ()
+        return one_of(name, [self.read(branch, name, depth) for branch in branches])
 
     def _of_kind(self, kind: str, schema: Json, name: str, depth: int) -> Shape:
         if kind == "array":
@@ -181,11 +183,37 @@ class ShapeReader:
         return pending[1:]
 
     def _reply(self, content: Json, name: str) -> Shape:
+        if not content:
+            return NULL
         media_type = min(content, key=lambda media_type: not is_json(media_type))
         schema = self.schemas.convert((self.schemas.document.follow(content[media_type]) or {}).get("schema"))
         if is_json(media_type) or essence(media_type) in ("*/*", "application/*"):
             return ANY if is_binary(self.schemas.resolve(schema)) else self.read(schema, name)
         return TEXT if isinstance(decode(b"a", media_type), str) else BYTES
+
+
+def _literals(schema: Json, name: str) -> Shape | None:
+    """An `enum` or a `const`, if `Literal` can state its values."""
+    values = [schema["const"]] if "const" in schema else schema.get("enum", [])
+    named = tuple(value for value in values if value is not None)
+    if not values or any(type(value) not in (str, int, bool) for value in named):
+        return None
+    if not named:
+        return NULL
+    shape = Values(name, named)
+    return one_of(name, [shape, NULL]) if None in values else shape
+
+
+def _or_null(shape: Shape, name: str, kinds: Container[str]) -> Shape:
+    return one_of(name, [shape, NULL]) if "null" in kinds else shape
+
+
+def result_shape(tool: str, described_by: Operation | Json | None) -> Shape:
+    """What a tool returns, by its operation or by the schema of its result."""
+    if isinstance(described_by, Operation):
+        return ShapeReader(described_by.api.replies, for_requests=False).result(tool, described_by)
+    schemas = Schemas(Document(described_by or {}), "reply")
+    return ShapeReader(schemas, for_requests=False).read(schemas.convert(described_by), type_name(tool, "Result"))
 
 
 def one_of(name: str, shapes: Iterable[Shape]) -> Shape:

@@ -11,9 +11,20 @@ from typing import NamedTuple, Protocol
 from adapter._spec.api import Operation
 from adapter._spec.model import Parameter
 from adapter._spec.names import unique
-from adapter._spec.parsing import paused_collector
 from adapter._spec.schemas import Schemas
-from adapter.typed._shapes import ANY, ListOf, MapOf, OneOf, Record, Scalar, Shape, ShapeReader, Values, options_of
+from adapter.typed._shapes import (
+    ANY,
+    ListOf,
+    MapOf,
+    OneOf,
+    Record,
+    Scalar,
+    Shape,
+    ShapeReader,
+    Values,
+    options_of,
+    type_name,
+)
 from adapter.typed._source import docstring, literal
 
 MARK = "# Written by `adapter stubs`"
@@ -34,6 +45,7 @@ def async_functions(plugin: {Plugin}) -> AsyncFunctions:
 _IMPORTS = {
     "builtins": ("bool", "bytes", "dict", "float", "int", "list", "str"),
     "datetime": ("date", "datetime"),
+    "decimal": ("Decimal",),
     "types": ("SimpleNamespace",),
     "typing": ("IO", "Any", "Literal", "NotRequired", "Protocol", "TypeAlias", "TypedDict", "cast"),
     "uuid": ("UUID",),
@@ -46,17 +58,21 @@ _LONGEST_INLINE, _LONGEST_LINE, _LONGEST_ANNOTATION = 100, 120, 10_000
 
 
 class Described(Protocol):
+    """What `stub_module` reads of a `Tool`."""
+
     name: str
+    """The tool's name."""
     schemas: Schemas
+    """Follows the references in its schemas."""
 
     @property
-    def parameters(self) -> Sequence[Parameter]: ...
+    def parameters(self) -> Sequence[Parameter]:
+        """The arguments that a caller may give."""
 
 
 def stub_module(tools: Iterable[Described]) -> str:
     """The source of a module with a `TypedDict` for each object, and a typed method for each of these tools."""
-    with paused_collector():
-        return _Module(list(tools)).source()
+    return _Module(list(tools)).source()
 
 
 class _Written(NamedTuple):
@@ -98,16 +114,27 @@ class _Module:
     def _method(self, tool: Described) -> str:
         """All of a method's source that comes after `def`."""
         reader = self._reader(tool.schemas, for_requests=True)
-        arguments = [
-            f"{p.name}: {self._annotation(reader.argument(tool.name, p), True).text}{'' if p.required else ' = ...'}"
-            for p in sorted(tool.parameters, key=lambda parameter: not parameter.required)
-        ]
-        parts = [unique("self", {p.name for p in tool.parameters}), *(["*", *arguments] if arguments else [])]
+        names = {parameter.name for parameter in tool.parameters}
+        parts = [unique("self", names), "*"] if names else ["self"]
+        for parameter in sorted(tool.parameters, key=lambda parameter: not parameter.required):
+            annotation = self._argument(reader.argument(tool.name, parameter))
+            parts.append(f"{parameter.name}: {annotation}" + ("" if parameter.required else " = ..."))
+        extra_fields = getattr(tool, "_extra_fields", None)
+        if extra_fields is not None:
+            shape = reader.read(extra_fields, type_name(tool.name, "Field"))
+            parts.append(f"**{unique('fields', names)}: {self._annotation(shape, True).text}")
         returns = self._annotation(self._result(tool), False).text
         head = f"{tool.name}({', '.join(parts)}) -> {returns}:"
         if len(f"    async def {head}") > _LONGEST_LINE:
             head = "\n".join([f"{tool.name}(", *(f"        {part}," for part in parts), f"    ) -> {returns}:"])
         return "\n".join([head, *docstring(tool.__doc__ or "", " " * 8), "        ..."])
+
+    def _argument(self, shape: Shape) -> str:
+        """`list` is invariant, so only a number that is an argument by itself can also be a `Decimal`."""
+        annotation = self._annotation(shape, True).text
+        if any(isinstance(option, Scalar) and option.kind == "number" for option in options_of(shape)):
+            return f"{annotation} | {self._use('Decimal')}"
+        return annotation
 
     def _result(self, tool: Described) -> Shape:
         operation = getattr(tool, "_operation", None)
@@ -155,14 +182,8 @@ class _Module:
     def _options(self, shape: Shape, for_requests: bool) -> list[_Written]:
         """The types that stand for a shape which is not itself a choice."""
         match shape:
-            case Scalar(kind="null"):
-                return [_Written("None")]
-            case Scalar(kind="file"):
-                binary = self._use("bytes")
-                return [_Written(text) for text in (binary, f"{self._use('IO')}[{binary}]", self._use("Upload"))]
-            case Scalar(kind, schema):
-                other = _ALSO_ACCEPTED.get(schema.get("format", "")) if for_requests and kind == "string" else None
-                return [_Written(self._use(name)) for name in (_SCALARS[kind], other) if name]
+            case Scalar():
+                return list(map(_Written, self._scalar(shape, for_requests)))
             case Values(name, values):
                 text = f"{self._use('Literal')}[{', '.join(dict.fromkeys(map(literal, values)))}]"
                 return [self._alias(name, text) if len(text) > _LONGEST_INLINE else _Written(text)]
@@ -179,6 +200,17 @@ class _Module:
         # A TypedDict refuses other keys, which this API takes.
         others = self._options(MapOf(ANY), True) if for_requests and shape.is_open else []
         return [_Written(self._records[shape], True), *others]
+
+    def _scalar(self, shape: Scalar, for_requests: bool) -> list[str]:
+        if shape.kind == "null":
+            return ["None"]
+        if shape.kind == "file":
+            binary = self._use("bytes")
+            return [binary, f"{self._use('IO')}[{binary}]", self._use("Upload")]
+        names = [_SCALARS[shape.kind]]
+        if for_requests and shape.kind == "string" and shape.schema.get("format") in _ALSO_ACCEPTED:
+            names.append(_ALSO_ACCEPTED[shape.schema["format"]])
+        return list(map(self._use, names))
 
     def _alias(self, name: str, text: str) -> _Written:
         if text not in self._aliases:
@@ -199,8 +231,12 @@ class _Module:
 
     def _import_lines(self) -> Iterator[str]:
         for module, names in _IMPORTS.items():
-            used = [(name, self._imported[name]) for name in names if name in self._imported]
-            listed = [f"{name} as {alias}" if alias != name else name for name, alias in used]
-            if listed := [entry for entry in listed if module != "builtins" or " as " in entry]:
+            listed = []
+            for name in filter(self._imported.__contains__, names):
+                if self._imported[name] != name:
+                    listed.append(f"{name} as {self._imported[name]}")
+                elif module != "builtins":
+                    listed.append(name)
+            if listed:
                 gap = "\n" if module == "adapter" else ""
                 yield f"{gap}from {module} import {', '.join(listed)}"

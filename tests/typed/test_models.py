@@ -1,3 +1,6 @@
+import json
+from decimal import Decimal
+
 import pytest
 from pydantic import BaseModel, ValidationError
 
@@ -111,3 +114,20 @@ def test_a_python_function_has_models_too():
     tool = Plugin.from_functions("maths", [add]).tools["add"]
     result = tool(**tool.arguments_model(numbers=[1, 2]).model_dump())
     assert tool.result_model.model_validate(result.model_dump()).total == 3
+
+
+def test_no_number_is_rounded(tool_for):
+    tool = tool_for({"properties": {"sum": {"type": "number", "minimum": 0}}})
+    for exact in Decimal("0.12345678901234567890123"), 12345678901234567890123, 1.5:
+        for model in tool.arguments_model, tool.result_model:
+            assert model.model_validate({"sum": exact}).model_dump() == {"sum": exact}
+    assert '"minimum": 0' in json.dumps(tool.arguments_model.model_json_schema())
+
+
+def test_further_fields_are_taken_and_checked_where_the_body_declares_them(tool_for):
+    model = tool_for(
+        {"properties": {"a": {"type": "string"}}, "additionalProperties": {"type": "integer"}}
+    ).arguments_model
+    assert model(a="x", b=1).model_dump() == {"a": "x", "b": 1}
+    with pytest.raises(ValidationError):
+        model(b="one")

@@ -249,3 +249,20 @@ def test_the_command_keeps_a_file_of_yours_and_checks_its_own(sample_url, tmp_pa
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert stubs(sample_url, "-o", path, "--check").exit_code == 0
     assert "No such file" in stubs(sample_url, "-o", tmp_path / "missing" / "api.py").stderr
+
+
+def test_further_fields_subtypes_and_exact_numbers_are_typed(tool_for, check, tmp_path):
+    pet = {"properties": {"kind": TEXT}, "required": ["kind"], "discriminator": {"propertyName": "kind"}}
+    cat = {"allOf": [ref("Pet"), {"properties": {"lives": {"type": "integer"}}}]}
+    schema = {
+        "properties": {"pet": ref("Pet"), "price": {"type": "number"}},
+        "additionalProperties": {"type": "integer"},
+    }
+    (tmp_path / "api.py").write_text(stub_module([tool_for(schema, Pet=pet, Cat=cat)]))
+    check("""
+from decimal import Decimal
+import api
+def use(functions: api.Functions) -> int:
+    functions.act(colour="red")  # wrong
+    return functions.act(pet={"kind": "Cat", "lives": 9}, price=Decimal("1.10"), rank=1)["pet"]["lives"]
+""")
