@@ -1,0 +1,136 @@
+"""Running Python in pydantic-monty: an interpreter in a process of its own, which can do nothing but ask its host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from adapter._flow import Flow, blocking
+from adapter.errors import AdapterError, LimitExceeded, needs_extra
+from adapter.limits import Limits
+
+with needs_extra("code"):
+    import pydantic_monty as monty
+
+_SLEEPS = ("time.sleep", "asyncio.sleep")
+# Looking up a name and sleeping are requests to the host too.
+_REQUESTS_PER_CALL = 10
+_HINTS = {
+    "ModuleNotFoundError": "Tools need no import, and only some of the standard library is here.",
+    "NotImplementedError": "Write this in another way, such as with a plain loop and a list.",
+}
+
+
+class ScriptError(AdapterError):
+    """A script was refused, or cannot go on. The message is for the model."""
+
+    code = "script"
+
+
+class Request(NamedTuple):
+    """A script calls a function that it has not defined, or sleeps."""
+
+    function: str
+    positional: tuple[Any, ...]
+    keywords: dict[str, Any]
+    line: int
+
+    @property
+    def is_sleep(self) -> bool:
+        return self.function in _SLEEPS
+
+
+class Sandbox:
+    """One run of one script. Each has a new process, so nothing of one user's script is left for another's."""
+
+    def __init__(self, source: str, limits: Limits, *, now: datetime, seed: int) -> None:
+        self._source, self._limits, self._now, self._seed = source, limits, now, seed
+        self._printed: list[str] = []
+        self._room = limits.max_result_chars
+        self._resources = ExitStack()
+
+    @property
+    def printed(self) -> str:
+        """The start of what the script has printed."""
+        return "".join(self._printed)
+
+    def run_flow(self, answer: Callable[[Request], Flow[Any]], is_function: Callable[[str], bool]) -> Flow[Any]:
+        """The value of the script's last expression.
+
+        Args:
+            answer: Gives what a request returns. An exception that it returns is raised inside the script.
+            is_function: Whether a name that the script has not defined is one of the host's functions.
+        """
+        try:
+            state = yield blocking(self._start)
+            while not isinstance(state, monty.MontyComplete):
+                if isinstance(state, monty.NameLookupSnapshot):
+                    state = yield blocking(_look_up, state, is_function(state.variable_name))
+                elif state.is_os_function and state.function_name not in _SLEEPS:
+                    state = yield blocking(state.resume_not_handled)
+                else:
+                    value = yield from answer(self._request(state))
+                    key = "exception" if isinstance(value, Exception) else "return_value"
+                    state = yield blocking(state.resume, {key: value})
+            return state.output
+        except monty.MontyError as error:
+            raise self._explained(error) from None
+        finally:
+            self._resources.close()
+
+    def _start(self) -> Any:
+        limits = self._limits
+        try:
+            pool = self._resources.enter_context(monty.Monty(min_processes=0, max_processes=1))
+        except OSError as error:
+            raise ScriptError(f"The sandbox cannot be started: {error}") from error
+        session = pool.checkout(
+            limits={
+                "max_feed_duration_secs": limits.max_script_seconds,
+                "max_memory": limits.max_script_bytes,
+                "max_suspensions": (limits.max_script_calls + 100) * _REQUESTS_PER_CALL,
+            },
+            # A run that goes on after a pause must take the same path as the one before it.
+            os_policy={"datetime": self._now, "random_start": {"seed": self._seed}, "sleep": "call_host"},
+        )
+        return self._resources.enter_context(session).feed_start(self._source, print_callback=self._print)
+
+    def _print(self, stream: str, text: str) -> None:
+        if self._room >= 0:
+            self._printed.append(text[: self._room + 1])
+            self._room -= len(text)
+
+    def _request(self, state: monty.FunctionSnapshot) -> Request:
+        line = self._source.encode().count(b"\n", 0, state.position.start) + 1
+        return Request(state.function_name, state.args, state.kwargs, line)
+
+    def _explained(self, error: monty.MontyError) -> AdapterError:
+        if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
+            if isinstance(error, monty.MontyCrashedError) and error.timed_out:
+                return self._out_of_time()
+            return ScriptError(f"The sandbox stopped: {error}")
+        cause = error.exception()
+        if isinstance(cause, MemoryError):
+            return LimitExceeded("The script ran out of memory", "max_script_bytes", self._limits.max_script_bytes)
+        if isinstance(cause, TimeoutError) and "time limit" in str(cause):
+            return self._out_of_time()
+        frames = error.traceback()
+        place = f"line {frames[-1].line}: " if frames else ""
+        hint = _HINTS.get(type(cause).__name__)
+        return ScriptError(place + error.display("type-msg") + (f". {hint}" if hint else ""))
+
+    def _out_of_time(self) -> LimitExceeded:
+        return LimitExceeded("The script computed for too long", "max_script_seconds", self._limits.max_script_seconds)
+
+
+def _look_up(state: monty.NameLookupSnapshot, is_function: bool) -> Any:
+    if not is_function:
+        return state.resume()
+
+    def stand_in() -> None:
+        """Never called: the sandbox takes only its name, and asks for calls by that."""
+
+    stand_in.__name__ = state.variable_name
+    return state.resume(value=stand_in)

@@ -1,0 +1,145 @@
+"""A script's text: parsed, searched for its calls of tools, and reworded where the sandbox lacks a common idiom."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from adapter._text import well_formed
+from adapter._tools.tool import Tool
+from adapter._tools.toolset import Toolset
+from adapter.errors import ArgumentError
+
+MAX_LENGTH = 100_000
+WALKS = ("items", "pages")
+_BUILTINS = frozenset(dir(builtins))
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+# No tool's name starts with two underscores.
+_HOST_FUNCTION = re.compile(r"(?:__(call|items|pages)_)?(\w+)")
+
+
+class Target(NamedTuple):
+    """What a script calls: a tool itself, or its `items` or `pages`."""
+
+    tool: Tool
+    walk: str | None = None
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def target_of(function: str, tools: Toolset) -> Target | None:
+    """The target behind a name that `Source.runnable` has the sandbox call."""
+    found = _HOST_FUNCTION.fullmatch(function)
+    if found is None or found[2] not in tools:
+        return None
+    return Target(tools[found[2]], found[1] if found[1] in WALKS else None)
+
+
+def normalized(code: str) -> str:
+    """The script whose lines are counted: without a Markdown fence, a byte order mark or a common indent."""
+    code = well_formed(code).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    fenced = _FENCED.fullmatch(code)
+    if fenced:
+        code = fenced[1]
+    # Without an indent to remove, dedent would still empty the blank lines inside strings.
+    return textwrap.dedent(code) if code.lstrip("\n")[:1] in " \t" else code
+
+
+class Source:
+    """A parsed script. Raises `ArgumentError` if it is not Python."""
+
+    def __init__(self, code: str, tools: Toolset) -> None:
+        if len(code) > MAX_LENGTH:
+            raise ArgumentError("run_code", [f"the script is longer than {MAX_LENGTH:,} characters"])
+        try:
+            self.nodes = list(ast.walk(ast.parse(code)))
+        except SyntaxError as error:
+            raise ArgumentError("run_code", [f"line {error.lineno or 1}: SyntaxError: {error.msg}"]) from None
+        except (ValueError, RecursionError, MemoryError):
+            raise ArgumentError("run_code", ["the script is nested too deeply, or is not text"]) from None
+        self.tools, self._bytes = tools, code.encode()
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self._bytes.split(b"\n"))]
+        self.bindings = Counter(filter(None, map(_bound_name, self.nodes)))
+        """How many places give each of the script's own names a value."""
+
+    def calls(self) -> Iterator[tuple[ast.Call, Target]]:
+        """Each place that calls a tool by its name."""
+        for node in self.nodes:
+            if isinstance(node, ast.Call) and (target := self._target(node)):
+                yield node, target
+
+    def free_names(self) -> Iterator[ast.Name]:
+        """Each use of a name that is neither the script's own nor built in."""
+        for node in self.nodes:
+            if isinstance(node, ast.Name) and node.id not in self.bindings and node.id not in _BUILTINS:
+                yield node
+
+    def runnable(self) -> str:
+        """The text for the sandbox. Every line keeps its number."""
+        pieces, position = [], 0
+        for start, end, text in sorted(edit for node in self.nodes for edit in self._edits(node)):
+            line_breaks = "\\\n" * self._bytes.count(b"\n", start, end)
+            pieces += [self._bytes[position:start].decode(), text, line_breaks]
+            position = end
+        return "".join([*pieces, self._bytes[position:].decode()])
+
+    def _target(self, call: ast.Call) -> Target | None:
+        match call.func:
+            # An API may have an operation called `list`. Python's own is not called with keywords alone.
+            case ast.Name(name) if name in _BUILTINS and call.args:
+                return None
+            case ast.Name(name) if self._is_tool(name):
+                return Target(self.tools[name])
+            case ast.Attribute(ast.Name(name), walk) if walk in WALKS and self._is_tool(name):
+                return Target(self.tools[name], walk)
+        return None
+
+    def _is_tool(self, name: str) -> bool:
+        return name in self.tools and name not in self.bindings
+
+    def _edits(self, node: ast.AST) -> list[_Edit]:
+        match node:
+            case ast.Call(function) if target := self._target(node):
+                name = f"__{target.walk or 'call'}_{target.tool.name}"
+                return [_Edit(self._start(function), self._end(function), name)]
+            case ast.Await(ast.Call() as call) if self._target(call):
+                rest = self._bytes[self._start(node) + len("await") : self._end(node)]
+                return [_Edit(self._start(node), self._end(node) - len(rest.lstrip()), "")]
+            # The sandbox makes a list of a generator expression, and `next` takes no list.
+            case ast.Call(ast.Name("next"), [ast.GeneratorExp() as generator, *_]):
+                start, end = self._start(generator), self._end(generator)
+                return [_Edit(start, start, "(iter"), _Edit(end, end, ")")]
+            case ast.Delete([ast.Subscript(holder, key) as item]) if not isinstance(key, ast.Slice):
+                bracket = self._bytes.index(b"[", self._end(holder))
+                return [
+                    _Edit(self._start(node), self._start(item), ""),
+                    _Edit(bracket, bracket + 1, ".pop(("),
+                    _Edit(self._end(item) - 1, self._end(node), "))"),
+                ]
+        return []
+
+    def _start(self, node: ast.expr | ast.stmt) -> int:
+        return self._line_starts[node.lineno - 1] + node.col_offset
+
+    def _end(self, node: ast.expr | ast.stmt) -> int:
+        return self._line_starts[(node.end_lineno or node.lineno) - 1] + (node.end_col_offset or 0)
+
+
+def _bound_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.arg(name):
+            return name
+        case ast.alias(name, other_name):
+            return other_name or name.partition(".")[0]
+    # Functions, classes, `except ... as`, type parameters and the patterns of `match`.
+    return getattr(node, "name", None) or getattr(node, "rest", None)
