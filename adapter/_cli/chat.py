@@ -18,6 +18,7 @@ from adapter.chat._storage.storage import Storage
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--web", is_flag=True, help="Serve a page on loopback. It also works with no chat model.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The page's port. By default, a free one.")
+@click.option("--code", is_flag=True, help="Have the model call the tools from a script. Needs the extra `code`.")
 @click.option("--system", metavar="TEXT", help="Your own instructions for the model.")
 @click.option(
     "--conversation", metavar="NAME", help="Keep the terminal's conversation under this name, or continue it."
@@ -39,6 +40,7 @@ def command(
     sources: tuple[str, ...],
     web: bool,
     port: int | None,
+    code: bool,
     system: str | None,
     conversation: str | None,
     db: str | None,
@@ -48,25 +50,37 @@ def command(
     opener: Opener,
 ) -> None:
     """Talk to plugins in a terminal or, with --web, in a browser. Each write is shown first, and needs your consent."""
-    if not (model or web):
+    _check_options(model is not None, web, code, port, conversation)
+    context = click.get_current_context()
+    storage = context.with_resource(Storage(db)) if web or conversation or db else None
+    plugins = opener.open_all(sources)
+    chat = model and Chat(*plugins, model=model, system=system, embedder=embedder, code=code)
+    if storage and web:
+        from adapter._web.serving import serve
+
+        assistant = chat or ActionPlanner(*plugins, embedder=embedder)
+        serve(plugins, assistant, storage, port=port or 0, budget=budget, announce=_announce)
+    elif chat:
+        converse(chat.with_history(_history(storage, conversation, budget)))
+
+
+def _check_options(has_model: bool, web: bool, code: bool, port: int | None, conversation: str | None) -> None:
+    if code and not has_model:
+        raise click.UsageError("--code needs a chat model: name one with --model.")
+    if not (has_model or web):
         raise click.UsageError("Name a chat model with --model, or use --web, which works without one.")
     if web and conversation:
         raise click.UsageError("--conversation is for the terminal. The page lists its own conversations.")
     if port is not None and not web:
         raise click.UsageError("--port needs --web.")
-    context = click.get_current_context()
-    storage = context.with_resource(Storage(db)) if web or conversation or db else None
-    plugins = opener.open_all(sources)
-    chat = model and Chat(*plugins, model=model, system=system, embedder=embedder)
-    if storage and web:
-        from adapter._web.serving import serve
 
-        def announce(address: str) -> None:
-            say(address)
-            note("Open this address in a browser. Ctrl-C stops the server.", dim=True)
 
-        assistant = chat or ActionPlanner(*plugins, embedder=embedder)
-        serve(plugins, assistant, storage, port=port or 0, budget=budget, announce=announce)
-    elif chat:
-        history = storage.history(conversation or "terminal", budget=budget) if storage else ChatHistory(budget=budget)
-        converse(chat.with_history(history))
+def _history(storage: Storage | None, conversation: str | None, budget: int) -> ChatHistory:
+    if storage is None:
+        return ChatHistory(budget=budget)
+    return storage.history(conversation or "terminal", budget=budget)
+
+
+def _announce(address: str) -> None:
+    say(address)
+    note("Open this address in a browser. Ctrl-C stops the server.", dim=True)

@@ -1,12 +1,16 @@
 """The chat in a terminal. The model's words go to stdout, and all else to stderr."""
 
+import re
 import sys
 from collections.abc import Generator
 from contextlib import closing, suppress
+from typing import Any
 
 import click
 
-from adapter._cli.output import ask_consent, explained, note, one_line, say
+from adapter._cli.output import ask_consent, explained, note, one_line, say, show_exactly
+from adapter._code.consent import APPROVE_REST, ScriptCall
+from adapter._text import shortened
 from adapter.chat._chat import Chat
 from adapter.chat.events import CallResult, Event, Reply, Text, Thinking
 from adapter.errors import AdapterError
@@ -16,21 +20,30 @@ _HELP = "/reset starts afresh, /retry goes on after an error, /exit or Ctrl-D le
 
 def converse(chat: Chat) -> None:
     """Take turns until the input ends. The exit status is 1 if the last of them failed."""
-    earlier = f" Continuing after {len(chat.history)} messages." if len(chat.history) else ""
-    note(f"{chat.model.name} with {len(chat.tools)} tool{'s' * (len(chat.tools) != 1)}.{earlier}\n{_HELP}", dim=True)
+    _greet(chat)
     went_well = _take_turn(chat, chat.stream_resume()) if chat.pending else True
     while (line := _read_line()) not in (None, "/exit", "/quit"):
         if line == "/reset":
             chat.reset()
             note("Started afresh.", dim=True)
-        elif line == "/retry" and (chat.history.awaits_answer or chat.history.open_calls):
+        elif line == "/retry" and _is_unfinished(chat):
             went_well = _take_turn(chat, chat.stream_resume())
-        elif line and line.startswith("/") and line[1:].isalpha():
+        elif re.fullmatch("/[a-z]+", line or "", re.IGNORECASE):
             note(_HELP, dim=True)
         elif line:
             went_well = _take_turn(chat, chat.stream(line))
     if not went_well:
         raise click.exceptions.Exit(1)
+
+
+def _is_unfinished(chat: Chat) -> bool:
+    return chat.history._awaits_answer or bool(chat.history._open_calls)
+
+
+def _greet(chat: Chat) -> None:
+    tools = "1 tool" if len(chat.tools) == 1 else f"{len(chat.tools)} tools"
+    earlier = f" Continuing after {len(chat.history)} messages." if len(chat.history) else ""
+    note(f"{chat.model.name} with {tools}.{earlier}\n{_HELP}", dim=True)
 
 
 def _read_line() -> str | None:
@@ -54,17 +67,37 @@ def _read_line() -> str | None:
 
 
 def _take_turn(chat: Chat, events: Generator[Event, None, None]) -> bool:
+    shown_code = None
     try:
         _show(events)
         while chat.pending:
             call = chat.pending[0]
-            _show(chat.stream_resume({call.id: ask_consent(call)}))
+            if isinstance(call, ScriptCall):
+                if call.code != shown_code:
+                    _show_script(call.code)
+                shown_code, decision = call.code, _ask_about_script(call)
+            else:
+                decision = ask_consent(call)
+            _show(chat.stream_resume({call.id: decision}))
     except AdapterError as error:
         note(f"{explained(error)}\nNothing is lost: /retry goes on from here.", fg="red")
         return False
     except (KeyboardInterrupt, click.Abort):
         note("\nStopped. /retry goes on from here.", dim=True)
     return True
+
+
+def _show_script(code: str) -> None:
+    lines = enumerate(code.rstrip().split("\n"), 1)
+    show_exactly("\n".join(f"{number:>3}  {line}" for number, line in lines), dim=True)
+
+
+def _ask_about_script(call: ScriptCall) -> Any:
+    show_exactly(call.preview(), fg="yellow")
+    question = f"Run {call.tool.name} (line {call.line})? y = yes, n = no, a = all its calls in this script"
+    answers = {"y": True, "yes": True, "n": False, "no": False, "a": APPROVE_REST, "all": APPROVE_REST}
+    choice = click.Choice(list(answers), case_sensitive=False)
+    return answers[click.prompt(question, "n", type=choice, show_choices=False, err=True)]
 
 
 def _show(events: Generator[Event, None, None]) -> None:
@@ -77,13 +110,20 @@ def _show(events: Generator[Event, None, None]) -> None:
             if isinstance(event, Thinking):
                 line.wait("Summarizing…" if event.summarizing else "Thinking…")
             elif isinstance(event, CallResult):
-                cause = f" {one_line(event.text)[:200]}" if event.outcome in ("failed", "invalid", "unknown") else ""
-                note(f"[{one_line(event.name)}: {event.outcome}]{cause}", fg="red" if cause else "cyan")
+                _show_result(event)
             elif isinstance(event, Reply):
                 if event.cut_off:
-                    note("[cut off at the model's token limit]", dim=True)
+                    note("[cut off by the model's token limit or by its provider]", dim=True)
             else:
                 line.wait(f"Calling {event.call.tool.name}…")
+
+
+def _show_result(result: CallResult) -> None:
+    label = f"[{one_line(result.name)}: {result.outcome.replace('_', ' ')}]"
+    if result.outcome in ("failed", "invalid", "unknown"):
+        note(f"{label} {shortened(one_line(result.text), 200)}", fg="red")
+    else:
+        note(label, fg="cyan")
 
 
 class _Line:

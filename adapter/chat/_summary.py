@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from adapter._flow import Flow, adrive, drive
 from adapter._models.chat_model import ChatModel
+from adapter._models.completion import Usage
 from adapter._models.prompts.json_answer import json_answer_flow
 from adapter._models.prompts.template import bundled
 from adapter._models.prompts.text_file import read_text
@@ -43,39 +44,64 @@ class ActionItem(BaseModel):
     )
 
     owner: str | None = None
+    """Who is to do it."""
     action_item: str
+    """What is to be done."""
     due_date: str | None = None
+    """By when, in the conversation's own words."""
     status: str | None = None
+    """How far it has come."""
     notes: str | None = None
+    """Anything else that was said about it."""
 
 
 class Summarizer:
-    """Reads a transcript in chunks of `chunk_tokens`, and merges what `model` finds.
+    """Finds the summary, the topics or the action items of a transcript of any length.
 
-    It answers in the transcript's language, unless `language` names another.
+    A transcript is text, a file's `Path`, a `ChatHistory`, or a list of messages or lines. Each method raises
+    `ModelError` if the model fails, or if one of its answers is cut off.
+
+    Args:
+        model: The model that reads the transcript.
+        chunk_tokens: How much of the transcript goes into one request.
+        language: The language to answer in. By default, the transcript's own.
     """
+
+    model: ChatModel
+    """The model that reads the transcript."""
+    chunk_tokens: int
+    """How much of the transcript goes into one request."""
+    language: str | None
+    """The language to answer in, or `None` for the transcript's own."""
 
     def __init__(self, model: ChatModel, *, chunk_tokens: int = 3000, language: str | None = None) -> None:
         if chunk_tokens < 1:
             raise ArgumentError("Summarizer", [f"chunk_tokens must be 1 or more, not {chunk_tokens}"])
         self.model, self.chunk_tokens, self.language = model, chunk_tokens, language
+        self._usage: Usage | None = None
 
     def summarize(self, transcript: Transcript) -> str:
+        """A summary of the transcript."""
         return drive(self._summarize_flow(_as_text(transcript)))
 
     async def asummarize(self, transcript: Transcript) -> str:
+        """The async twin of `summarize`."""
         return await adrive(self._summarize_flow(_as_text(transcript)))
 
     def topics(self, transcript: Transcript) -> list[str]:
+        """The topics of the transcript, each once, in the order in which they come up."""
         return drive(self._topics_flow(_as_text(transcript)))
 
     async def atopics(self, transcript: Transcript) -> list[str]:
+        """The async twin of `topics`."""
         return await adrive(self._topics_flow(_as_text(transcript)))
 
     def action_items(self, transcript: Transcript) -> list[ActionItem]:
+        """The tasks in the transcript, each once. A later mention of a task updates it."""
         return drive(self._action_items_flow(_as_text(transcript)))
 
     async def aaction_items(self, transcript: Transcript) -> list[ActionItem]:
+        """The async twin of `action_items`."""
         return await adrive(self._action_items_flow(_as_text(transcript)))
 
     def _summarize_flow(self, transcript: str) -> Flow[str]:
@@ -87,7 +113,9 @@ class Summarizer:
             groups, summaries = list(_groups(summaries, self.chunk_tokens)), []
             for group in groups:
                 text = "\n\n".join(group)
-                summaries.append((yield from self._condense("summary_merge", text, language)) if group[1:] else text)
+                if len(group) > 1:
+                    text = yield from self._condense("summary_merge", text, language)
+                summaries.append(text)
         return "".join(summaries)
 
     def _topics_flow(self, transcript: str) -> Flow[list[str]]:
@@ -130,7 +158,8 @@ class Summarizer:
     def _condense(self, prompt: str, text: str, language: str) -> Flow[str]:
         words = min(max(self.chunk_tokens // 10, 20), 600)
         messages = _messages(bundled(prompt, language=language, words=str(words)), text)
-        answer = yield from self.model._complete_flow(messages)
+        answer = yield from self.model._whole_flow(messages)
+        self._usage = total(self._usage, answer.usage)
         if not answer.text.strip():
             raise ModelError(f"The model {self.model.name} gave an empty summary")
         return answer.text.strip()
@@ -143,6 +172,13 @@ class Summarizer:
             chunk = f"Found in earlier parts: {earlier}\n\nThe conversation goes on:\n{chunk}"
         messages = _messages(bundled(prompt, language=language), chunk)
         return (yield from json_answer_flow(self.model, messages, lambda value: shape.validate_python(_listed(value))))
+
+
+def total(first: Usage | None, second: Usage | None) -> Usage | None:
+    """The sum of two counts, either of which a server may not have given."""
+    if first is None or second is None:
+        return first or second
+    return first + second
 
 
 def language_of(text: str) -> str:
@@ -160,8 +196,10 @@ def language_of(text: str) -> str:
 
 
 def _as_text(transcript: Transcript) -> str:
-    if isinstance(transcript, str | PathLike):
-        return transcript if isinstance(transcript, str) else read_text(transcript)
+    if isinstance(transcript, str):
+        return transcript
+    if isinstance(transcript, PathLike):
+        return read_text(transcript)
     lines = (line if isinstance(line, str) else read_message(line, number) for number, line in enumerate(transcript, 1))
     return "\n".join(map(str, lines))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from adapter._models.completion import Usage
 from adapter._tools.consent import ToolCall
 from adapter.chat._message import Outcome
 
@@ -12,6 +13,7 @@ class Thinking:
     """The model was asked: for its next step or, if `summarizing`, to shorten the history."""
 
     summarizing: bool = False
+    """Whether the model was asked to summarize the oldest turns."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Text:
     """The next piece of what the model says."""
 
     text: str
+    """The piece. The pieces of one answer join to its text."""
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,21 @@ class CallProposed:
     """The model chose a call with valid arguments. It has not run yet."""
 
     call: ToolCall
+    """The call. For a script's write it is a `ScriptCall`."""
 
 
 @dataclass(frozen=True)
 class CallResult:
-    """How the call `id` ended. `text` is what the model is told."""
+    """A call has ended."""
 
     id: str
+    """The call's id."""
     name: str
+    """The tool's name."""
     outcome: Outcome
+    """`done` or `failed`; `declined`, `passed_over` or `invalid`, if not sent; `unknown`, if it may have run."""
     text: str
+    """What the model is told."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +51,15 @@ class Reply:
     """The end of a turn or, if calls are `pending`, a pause in it."""
 
     text: str
+    """What the model said last."""
     calls: list[ToolCall]
     """The calls that ran in this turn, in order, also those that the API refused."""
     pending: list[ToolCall]
     """The calls that wait for `Chat.resume`."""
     cut_off: bool = False
-    """The model reached its token limit before the end of `text`."""
+    """Whether `text` is incomplete: the model reached its token limit, or the provider stopped it."""
+    usage: Usage | None = None
+    """The tokens of this `send` or `resume`, summaries included. `None` if the model's server reported none."""
 
     def __str__(self) -> str:
         return self.text

@@ -124,7 +124,7 @@ def test_several_holders_that_resume_at_once_write_once(todo, server, tmp_path):
         [call] = chat.send("Add milk").pending
         holders = [chat.with_history(storage.history("c")) for _ in range(4)]
         list(pool.map(lambda holder: holder.resume({call.id: True}), holders))
-        assert storage.history("c").exchanges[1].results[call.id].outcome == "done"
+        assert storage.history("c")._exchanges[1].results[call.id].outcome == "done"
     assert items(todo) == ["milk"]
 
 

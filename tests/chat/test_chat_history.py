@@ -65,7 +65,7 @@ def test_shortening_keeps_calls_with_their_results_and_the_messages_whole(seed):
         model.complete(shown)  # The server refuses a call without its result, and the reverse.
     assert [message["role"] for message in shown[:4]] == ["system", "user", "assistant", "user"]
     assert (shown[0], shown[2]["content"], shown[-1]) == (messages[0], "So far.", messages[-1])
-    assert history.overflow() == []
+    assert history._overflow() == []
     assert history.to_openai() == messages
     for message in messages[1:]:
         if message["role"] == "assistant" and message["content"]:
@@ -102,8 +102,8 @@ def test_a_model_is_shown_a_history_that_servers_accept():
 
 def test_a_call_that_was_taken_on_does_not_come_back_as_new():
     history = ChatHistory([calling("1")])
-    assert [history.claim("1"), history.claim("1")] == [True, False]
-    assert ChatHistory.from_openai(history.to_openai()).open_calls == []
+    assert [history._claim("1"), history._claim("1")] == [True, False]
+    assert ChatHistory.from_openai(history.to_openai())._open_calls == []
 
 
 def test_an_export_has_one_result_right_after_each_call_whatever_order_they_came_in():

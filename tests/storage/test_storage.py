@@ -111,7 +111,7 @@ def test_a_summary_and_a_reset_are_stored(storage):
     with ScriptedServer(default="Twenty messages.") as server:
         history.shorten(server.model())
     again = storage.history("c", budget=50)
-    assert (len(again), again.summary, again.overflow()) == (21, "Twenty messages.", [])
+    assert (len(again), again.summary, again._overflow()) == (21, "Twenty messages.", [])
     history.reset()
     assert texts(storage.history("c")) == ["Be brief."]
 
@@ -121,7 +121,7 @@ def test_only_one_holder_can_claim_a_call(storage):
     storage.history("c").add({"role": "assistant", "tool_calls": [call]})
     holders = [storage.history("c") for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        assert sorted(pool.map(lambda history: history.claim("call_1"), holders)) == [False] * 7 + [True]
+        assert sorted(pool.map(lambda history: history._claim("call_1"), holders)) == [False] * 7 + [True]
 
 
 def test_four_processes_on_a_new_database_lose_nothing(location):
@@ -152,8 +152,8 @@ def test_killing_a_writer_loses_nothing_that_was_added(location):
 
 
 def test_another_schema_version_is_refused(storage, location):
-    execute(location, "UPDATE adapter_schema SET version = 2")
-    with pytest.raises(StorageError, match="schema version 2"):
+    execute(location, "UPDATE adapter_schema SET version = 99")
+    with pytest.raises(StorageError, match="schema version 99"):
         Storage(location)
 
 
@@ -201,7 +201,7 @@ def test_the_file_is_private_and_keeps_nothing_that_was_deleted(tmp_path):
         storage.delete("c")
     assert path.stat().st_mode & 0o077 == 0
     assert b"diagnosis" not in path.read_bytes()
-    assert sqlite3.connect(path).execute("SELECT version FROM adapter_schema").fetchall() == [(1,)]
+    assert sqlite3.connect(path).execute("SELECT version FROM adapter_schema").fetchall() == [(2,)]
 
 
 def test_without_sqlalchemy_the_error_names_the_extra():
@@ -248,3 +248,31 @@ def test_memory_refuses_what_it_cannot_do(tmp_path):
             storage.memory(embedder=None)
         with pytest.raises(ArgumentError, match="not empty"):
             storage.memory(embedder=ScriptedEmbedder()).save(" ")
+
+
+def test_conversations_are_searched_by_what_was_said(storage):
+    storage.history("a").add(
+        {"role": "user", "content": "Plan the ÉTÉ party"}, {"role": "assistant", "content": "100%"}
+    )
+    storage.history("b").add({"role": "system", "content": "party"}, {"role": "user", "content": "牛乳を買う, plan it"})
+    storage.history("c", user="bob").add_user("party")
+
+    def found(search, **options):
+        return [conversation.id for conversation in storage.conversations(search=search, **options)]
+
+    assert [found("été PARTY 100%"), found("牛乳"), found("party"), found("role"), found("_")] == [
+        ["a"],
+        ["b"],
+        ["a"],
+        [],
+        [],
+    ]
+    for search in "", "plan":
+        assert [found(search), found(search, limit=1), found(search, offset=1)] == [["b", "a"], ["b"], ["a"]]
+
+
+def test_an_entry_from_a_newer_release_is_refused(storage, location):
+    storage.history("c").add_user("hello")
+    execute(location, """UPDATE adapter_entries SET body = '{"kind": "poll", "version": 3}'""")
+    with pytest.raises(StorageError, match="newer release"):
+        storage.history("c")

@@ -15,6 +15,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from adapter._flow import blocking
+from adapter._fork import PerProcess
 from adapter._models.embeddings.embedder import Embedder, Vectors, embed
 from adapter.chat._storage.database import Database, memories, memory_owners
 from adapter.errors import ArgumentError
@@ -26,21 +27,31 @@ _MAX_ID = 2**63 - 1
 
 @dataclass(frozen=True)
 class Recollection:
-    """A memory, and how near it is to the question: a cosine, 1 at best."""
+    """A memory, as `Memory.recall` found it."""
 
     id: int
+    """What `Memory.forget` takes."""
     text: str
+    """What was saved."""
     saved: datetime
+    """When it was saved, in UTC."""
     score: float
+    """How near it is to the question: a cosine, 1 at best."""
 
 
 class Memory:
-    """The memories of `user`. Their vectors are read once and then kept, so keep this object too."""
+    """One user's memories, from `Storage.memory`. Their vectors are read once and then kept, so keep this object too.
+
+    Each method raises `ArgumentError` for a value of the wrong kind, and `StorageError` if the database fails.
+    """
+
+    user: str
+    """Whose memories these are."""
 
     def __init__(self, database: Database, user: str, embedder: Embedder) -> None:
         self.user, self._database, self._embedder = user, database, embedder
         self._own = memories.c.owner == user
-        self._lock = threading.Lock()
+        self._lock = PerProcess(threading.Lock)
         self._ids: list[int] = []
         self._vectors: Vectors = np.zeros((0, 0), np.float32)
         self._forgotten: list[int] = []
@@ -50,17 +61,15 @@ class Memory:
         return self.save_all([text])[0]
 
     def save_all(self, texts: Iterable[str]) -> list[int]:
-        """Keep all of `texts` or, on an error, none."""
-        texts = [texts] if isinstance(texts, str) else list(texts)
-        if not all(isinstance(text, str) and text.strip() for text in texts):
-            raise ArgumentError("Memory.save", ["a memory must be text that is not empty"])
+        """Keep all of `texts` or, on an error, none. Returns their ids, in order."""
+        texts = _checked_texts(texts)
         by_digest = {_digest(text): text for text in texts}
         columns = dict(zip(by_digest, self._embedded(list(by_digest.values())), strict=True))
         reserve = {"last_id": memory_owners.c.last_id + len(columns)}
         with self._database.transaction() as connection:
             # This row's lock makes ids commit in order, so a reader needs only those above its last.
-            upsert = self._database.upsert(memory_owners, {"owner": self.user, "last_id": len(columns)}, reserve)
-            first = connection.execute(upsert).one().last_id - len(columns) + 1
+            owner = {"owner": self.user, "last_id": len(columns)}
+            first = self._database.upsert_row(connection, memory_owners, owner, reserve).last_id - len(columns) + 1
             ids = self._ids_of(connection, list(columns))
             new = {digest: id for id, digest in enumerate((key for key in columns if key not in ids), first)}
             shared = {"owner": self.user, "saved": time.time()}
@@ -74,13 +83,13 @@ class Memory:
         return [ids[_digest(text)] for text in texts]
 
     def recall(self, question: str, limit: int = 5) -> list[Recollection]:
-        """The memories nearest in meaning, best first."""
+        """The `limit` memories that are nearest in meaning to `question`, best first."""
         if not isinstance(question, str):
             raise ArgumentError("Memory.recall", ["the question must be text"])
         if limit < 1:
             raise ArgumentError("Memory.recall", [f"limit must be 1 or more, not {limit}"])
         [vector] = embed(self._embedder, [question])
-        with self._lock:
+        with self._lock.get():
             self._catch_up(len(vector))
             if not self._ids:
                 return []
@@ -102,12 +111,15 @@ class Memory:
         return self._delete(sa.true())
 
     async def asave(self, text: str) -> int:
+        """The async twin of `save`."""
         return int(await blocking(self.save).arun(text))
 
     async def arecall(self, question: str, limit: int = 5) -> list[Recollection]:
+        """The async twin of `recall`."""
         return list(await blocking(self.recall).arun(question, limit))
 
     async def aforget(self, id: int) -> bool:
+        """The async twin of `forget`."""
         return bool(await blocking(self.forget).arun(id))
 
     def _delete(self, which: sa.ColumnElement[bool]) -> int:
@@ -123,7 +135,10 @@ class Memory:
         """The database has the last word, since any process may have forgotten a memory."""
         found: list[Recollection] = []
         size = limit
-        while len(found) < limit and (size := min(size, _BATCH, int(np.count_nonzero(scores > 0)))):
+        while len(found) < limit:
+            size = min(size, _BATCH, int(np.count_nonzero(scores > 0)))
+            if not size:
+                break
             places = np.argpartition(-scores, size - 1)[:size].tolist()
             rows = self._rows([self._ids[place] for place in places])
             for place in places:
@@ -181,6 +196,13 @@ class Memory:
     def _label(self, width: int) -> str:
         name = getattr(self._embedder, "name", None) or getattr(self._embedder, "__qualname__", None)
         return f"{name or type(self._embedder).__qualname__} {width}"
+
+
+def _checked_texts(given: Iterable[str]) -> list[str]:
+    texts = [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise ArgumentError("Memory.save", ["a memory must be text that is not empty"])
+    return texts
 
 
 def _digest(text: str) -> str:

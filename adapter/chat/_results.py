@@ -1,0 +1,65 @@
+"""A call's result as the message that a history keeps: the text for the model, and the real reply for people."""
+
+import base64
+from typing import Any
+
+from adapter._code.calls import outcome_of
+from adapter._tools.results.result import File, Result
+from adapter._tools.results.shaping import as_plain
+from adapter._tools.results.sizes import as_json_text
+from adapter._tools.tool import ToolCall
+from adapter.chat._message import Message
+from adapter.errors import AdapterError
+
+MAX_BODY_CHARS = 500_000
+
+
+def result_message(call: ToolCall, result: Result) -> Message:
+    """The message for a call that ran."""
+    body = _body_text(result)
+    length = len(body) if body is not None and len(body) > MAX_BODY_CHARS else None
+    return Message(
+        "tool",
+        result.text,
+        call_id=call.id,
+        outcome=outcome_of(call, result),
+        request=shown_request(call),
+        status=result.status,
+        body=body and body[:MAX_BODY_CHARS],
+        body_length=length,
+        note=_note(result),
+        next=result.next,
+        files=[_part(file) for file in result.files if not file.media_type.startswith("audio/")] or None,
+    )
+
+
+def shown_request(call: ToolCall) -> str:
+    """The request without its secrets, or why it cannot be built."""
+    try:
+        return call.preview()
+    except AdapterError as error:
+        return f"{call}\n\n{error}"
+
+
+def _body_text(result: Result) -> str | None:
+    """The reply, or `None` where there was none or the model was shown exactly it."""
+    if result.body is None:
+        return "" if result.status else None
+    if isinstance(result.body, bytes):
+        return f"{len(result.body):,} bytes of binary data"
+    value = result.body if result.status else as_plain(result.body)
+    text = value if isinstance(value, str) else as_json_text(value)
+    return None if text == result.text else text
+
+
+def _note(result: Result) -> str | None:
+    shown = result.structured
+    is_ours = isinstance(shown, dict) and "result" in shown and shown != result.body
+    return shown.get("note") if is_ours else None
+
+
+def _part(file: File) -> dict[str, Any]:
+    address = f"data:{file.media_type};base64,{base64.b64encode(file.content).decode()}"
+    if file.media_type.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": address}}
+    return {"type": "file", "file": {"filename": file.name or "file", "file_data": address}}
