@@ -45,6 +45,7 @@ from adapter.limits import Limits
 
 __all__ = [
     "ANONYMOUS",
+    "APPROVE_REST",
     "OMIT",
     "APIError",
     "ActionItem",
@@ -81,6 +82,7 @@ __all__ = [
     "PromptFunction",
     "Reply",
     "Response",
+    "ScriptCall",
     "SequentialPlan",
     "SequentialPlanner",
     "ServerEvent",
@@ -112,6 +114,8 @@ __all__ = [
 
 # Loaded on first use, so that a program that only imports plugins never pays for them.
 _ON_DEMAND = {
+    "APPROVE_REST": "adapter._code.consent",
+    "ScriptCall": "adapter._code.consent",
     "acting_for": "adapter._tools.call_log",
     "Paging": "adapter._tools.paging.styles",
     "Usage": "adapter._models.completion",
@@ -142,6 +146,7 @@ _ON_DEMAND = {
 }
 
 if TYPE_CHECKING:
+    from adapter._code.consent import APPROVE_REST, ScriptCall
     from adapter._importing.configured import aimport_plugins_from_config, import_plugins_from_config
     from adapter._models.chat_model import ChatModel
     from adapter._models.completion import Usage

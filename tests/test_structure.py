@@ -17,7 +17,7 @@ from tests.manual import ROOT
 
 SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "adapter").rglob("*.py")}
 PUBLIC = """
-Paging acting_for
+APPROVE_REST ScriptCall Paging acting_for
 ANONYMOUS OMIT APIError ActionItem ActionPlanner AdapterError ArgumentError BlockedAddress Candidate Chat ChatHistory
 ChatModel ConsentRequired CopilotManifest CredentialError EndpointEmbedder FunctionError HttpTool LimitExceeded Limits
 Login Manifest MissingExtra ModelError NeedsEventLoop NetworkError OAuth PagingError Parameter Plan Plugin
