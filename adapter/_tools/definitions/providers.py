@@ -137,9 +137,11 @@ class _Writer:
 
 def _tidy_arguments(properties: Json, parameters: Sequence[Parameter]) -> None:
     """Outside a body, null only leaves an optional argument out, and a model needs no telling how to do that."""
-    for parameter in parameters:
-        schema = properties.get(parameter.name, {})
+    for name, schema in properties.items():
         if "title" in schema:
-            schema = properties[parameter.name] = without_echo(parameter.name, schema)
-        if isinstance(schema.get("type"), list) and not parameter.required and parameter.location not in _IN_THE_BODY:
-            properties[parameter.name] = without_null(schema)
+            properties[name] = without_echo(name, schema)
+    for parameter in parameters:
+        if not parameter.required and parameter.location not in _IN_THE_BODY:
+            schema = properties.get(parameter.name)
+            if schema and isinstance(schema.get("type"), list):
+                properties[parameter.name] = without_null(schema)

@@ -34,6 +34,7 @@ _SAME_LEVEL = frozenset({"items", "anyOf", "oneOf"})
 # The bytes around the schemas in an object of arguments: for the object, a property, a required name, and the
 # sentence about those that are not shown.
 _OBJECT, _PROPERTY, _REQUIRED, _SENTENCE = 70, 6, 4, 60
+_TYPE = size_of({"type": ""})
 
 
 @dataclass(slots=True)
@@ -200,6 +201,8 @@ class SchemaTrimmer:
         return views, room
 
     def _fold(self, schema: Json, detail: int) -> View:
+        if "$ref" not in schema and NESTING.isdisjoint(schema) and (leaf := self._leaf(schema, detail)):
+            return leaf
         key = id(schema), detail
         known = self._folded.get(key)
         if known is None:
@@ -211,6 +214,16 @@ class SchemaTrimmer:
             known = self._folded[key] = self._at_detail(schema, detail)
             self._chain -= 1
         return known
+
+    def _leaf(self, schema: Json, detail: int) -> View | None:
+        """Most schemas have none inside them, and are shown whole or by their type alone. None for the others."""
+        if detail > TYPE_ONLY:
+            view = self.whole(schema)
+            return view if view.whole else None
+        kind = schema.get("type")
+        if not isinstance(kind, str) or "enum" in schema or "const" in schema:
+            return None
+        return View({"type": kind}, _TYPE + len(kind), len(schema) == 1)
 
     def _at_detail(self, original: Json, detail: int) -> View:
         whole = self.whole(original)
