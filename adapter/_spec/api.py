@@ -9,8 +9,7 @@ from adapter._spec.content.bodies import read_body
 from adapter._spec.content.media_types import schema_node
 from adapter._spec.content.swagger import body_from_parameters
 from adapter._spec.document import Document, Json, NodeKey, content_of, is_true, list_of, object_of, text_of
-from adapter._spec.methods import TOKEN as TOKEN
-from adapter._spec.methods import operations_in
+from adapter._spec.methods import TOKEN, operations_in
 from adapter._spec.model import Body, Inputs, Parameter, Requirement, Scheme, is_json
 from adapter._spec.parameters import name_of, named_apart, parameter_list, read_parameter
 from adapter._spec.paths import match_path

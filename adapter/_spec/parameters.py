@@ -5,7 +5,6 @@ from typing import Any
 from adapter._spec.document import Document, Json, is_true, object_of, text_of
 from adapter._spec.model import FORM, Location, Parameter
 from adapter._spec.names import identifier, unique
-from adapter._spec.paths import PLACEHOLDER as PLACEHOLDER
 from adapter._spec.paths import with_slashes_declared
 from adapter._spec.schemas import Schemas
 

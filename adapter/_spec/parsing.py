@@ -1,10 +1,9 @@
 """Bytes to JSON values, whether they hold JSON or YAML."""
 
-import gc
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, from_json
@@ -45,19 +44,6 @@ def parse(content: bytes, source: str, limits: Limits) -> Parsed:
     if limits.max_depth < PARSER_DEPTH and _nests_past(parsed.value, limits.max_depth):
         raise _too_deep(source, limits)
     return parsed
-
-
-@contextmanager
-def paused_collector() -> Iterator[None]:
-    """Building many containers triggers collections that find nothing, and cost as much as the work itself."""
-    was_on = gc.isenabled()
-    if was_on:  # Or another thread's pause could end in between, and this one would never be undone.
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def without_surrogates(text: str) -> str:
