@@ -29,7 +29,7 @@ class LiveConversation:
 
     def __init__(self, history: ChatHistory, assistant: Chat | ActionPlanner) -> None:
         self._history = history
-        self._tools = assistant.callable_tools if isinstance(assistant, Chat) else assistant.tools
+        self._tools = assistant._callable_tools if isinstance(assistant, Chat) else assistant.tools
         self._assistant = assistant.with_history(history) if isinstance(assistant, Chat) else assistant
         self._calls = Calls(history, self._tools)
         self._task: asyncio.Task[None] | None = None
@@ -73,7 +73,7 @@ class LiveConversation:
         if not self._ends_with_user():
             return await self._watch(aiterate(self._calls.settle_flow(decisions)))
         self._notify("Looking for the operation")
-        if plan := await self._assistant.aplan(self._history.exchanges[-1].message.text):
+        if plan := await self._assistant.aplan(self._history._exchanges[-1].message.text):
             self._proposal = [form_view(each.tool, each.arguments) for each in (plan, *plan.alternatives)]
         else:
             await asyncio.to_thread(self._history.add_assistant, _NOTHING_FITS)
@@ -89,7 +89,7 @@ class LiveConversation:
         start = settled = 0
         while True:
             changed, busy = self._changed, self.busy
-            exchanges = self._history.exchanges[settled:]
+            exchanges = self._history._exchanges[settled:]
             views = [list(item_views(self._history, exchange, self._tools, busy)) for exchange in exchanges]
             is_drafting = self._draft and self._draft_follows == len(self._history)
             draft = [answer_view("".join(self._draft))] if is_drafting else []
@@ -102,11 +102,11 @@ class LiveConversation:
             await changed.wait()
 
     def _status(self, busy: bool) -> dict[str, Any]:
-        is_unanswered = self._history.awaits_answer if isinstance(self._assistant, Chat) else self._ends_with_user()
-        is_stuck = bool(self._history.open_calls) and not self._calls.pending
+        is_unanswered = self._history._awaits_answer if isinstance(self._assistant, Chat) else self._ends_with_user()
+        is_stuck = bool(self._history._open_calls) and not self._calls.pending
         can_retry = not (busy or self._proposal) and (is_unanswered or is_stuck)
         return {
-            "title": "".join(exchange.message.text[:200] for exchange in self._history.exchanges[:1]),
+            "title": "".join(exchange.message.text[:200] for exchange in self._history._exchanges[:1]),
             "busy": busy,
             "activity": self._activity,
             "proposal": self._proposal,
@@ -115,7 +115,7 @@ class LiveConversation:
         }
 
     def _ends_with_user(self) -> bool:
-        return any(exchange.message.role == "user" for exchange in self._history.exchanges[-1:])
+        return any(exchange.message.role == "user" for exchange in self._history._exchanges[-1:])
 
     async def _begin_turn(self, text: str) -> None:
         await adrive(self._calls.pass_over_flow())

@@ -13,9 +13,11 @@ from adapter._models.prompts.template import as_text
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
 from adapter._web.markdown import to_html
-from adapter.chat._calls import Calls, shown_request
-from adapter.chat._history import ChatHistory, Exchange
+from adapter.chat._calls import Calls
+from adapter.chat._entries import Exchange
+from adapter.chat._history import ChatHistory
 from adapter.chat._message import Message
+from adapter.chat._results import shown_request
 from adapter.errors import ArgumentError
 
 _MOST_COLUMNS = 8
@@ -85,9 +87,9 @@ def _call(history: ChatHistory, exchange: Exchange, written: ModelCall, tools: T
         request = result.request or f"{written.name}({written.arguments})"
         status = result.status and f"{result.status} {responses.get(result.status, '')}".strip()
         return view | {"outcome": result.outcome or "done", "request": request, "status": status, **_reply(result)}
-    if history.is_claimed(written.id):
+    if history._is_claimed(written.id):
         outcome = "running" if busy else "unknown"
-    elif call and call.tool.consequential and written in history.open_calls:
+    elif call and call.tool.consequential and written in history._open_calls:
         outcome = "pending"
     else:
         outcome = "running" if busy else "waiting"
