@@ -337,3 +337,19 @@ def test_langchain_and_the_agents_sdk_get_an_image_as_their_own_type(picture):
     context = ToolContext(None, tool_name="getPicture", tool_call_id="1", tool_arguments="{}")
     output = asyncio.run(openai_agents_tools(picture)[0].on_invoke_tool(context, "{}"))
     assert output[1].image_url == f"data:image/png;base64,{encoded}"
+
+
+@each_loop
+def test_approve_is_asked_about_each_write_of_a_script(loop, todo):
+    code = 'createTodo(text="milk")\ncreateTodo(text="gin")'
+    with ScriptedServer(calls(run_code={"code": code}), "Done.") as server:
+        loop(server, ActionPlanner(todo).as_toolset(code=True), lambda call: call.arguments["text"] == "milk")
+    assert texts(todo) == ["milk"]
+
+
+@each_pause
+def test_a_frameworks_own_pause_lets_no_write_of_a_script_through(loop, todo):
+    script = calls(run_code={"code": 'createTodo(text="gin")'})
+    with ScriptedServer(script, "Done.") as server, pytest.raises(Exception, match="needs consent"):
+        loop(server, ActionPlanner(todo).as_toolset(code=True), lambda question: True)
+    assert texts(todo) == []

@@ -31,6 +31,9 @@ ACCEPT = {"Accept": "application/json, text/event-stream"}
 PNG, PDF = b"\x89PNG\r\n\x1a\n\0\xff", b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n%%EOF\n"
 ANSWERS = {
     "accept": types.ElicitResult(action="accept", content={"approve": True}),
+    "all": types.ElicitResult(
+        action="accept", content={"approve": True, "applies_to": "this and all later createTodo calls in this script"}
+    ),
     "unseen": types.ElicitResult(action="accept", content={}),
     "unticked": types.ElicitResult(action="accept", content={"approve": False}),
     "decline": types.ElicitResult(action="decline"),

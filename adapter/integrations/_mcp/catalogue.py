@@ -42,7 +42,7 @@ class Offer:
 
     def over(self, tools: Toolset) -> Toolset:
         """What a client sees of `tools`, which are this offer's own or one user's view of them."""
-        return tools if self.planner is None else self.planner._toolset_over(tools)
+        return tools if self.planner is None else self.planner._toolset_over(tools, code=self.code)
 
     @cached_property
     def shared(self) -> Toolset:

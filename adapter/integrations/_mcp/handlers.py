@@ -6,12 +6,13 @@ import asyncio
 import json
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import mcp.types as types
 from mcp.server import ServerRequestContext
 
-from adapter._flow import adrive
+from adapter._code.consent import APPROVE_REST, ScriptPaused
+from adapter._flow import Flow, adrive
 from adapter._tools.call_log import acting_for, log_call
 from adapter._tools.consent import Approve
 from adapter._tools.results.result import Result
@@ -33,10 +34,13 @@ from adapter.integrations._mcp.questions import (
 from adapter.integrations._mcp.store import Store, polling
 
 if TYPE_CHECKING:
+    from adapter._code.tools import RunCode
     from adapter.integrations._mcp.accounts import Account
     from adapter.integrations._mcp.connecting import Connecting
 
 _SECONDS_FOR_THE_BROWSER = 45  # Many clients give a call up after a minute.
+_SECONDS_TO_KEEP_A_SCRIPT = 3600
+_OF_A_SCRIPT = "script."
 _NOT_RUN = {
     Decision.DISMISSED: (
         "{} did not run, because the user's confirmation was closed, or sent back without its box ticked. "
@@ -51,6 +55,11 @@ _NOT_CONNECTED = (
     "{tool} did not run, because the user has not connected their account at {source}. "
     "Ask them to open {link} in a browser, and call it again when they have."
 )
+_SCRIPT_GONE = (
+    "The script did not go on, because this answer was used before or came too late. Its earlier writes have run, "
+    "and later ones may have: check what is left to do before running any of it again."
+)
+_DATABASE_FAILED = "The server's database failed, so this call did not go on."
 _CONNECT_DECLINED = "{tool} did not run, because the user declined to connect their account at {source}."
 
 
@@ -81,27 +90,38 @@ class Handlers:
             except StorageError as error:
                 logger.error("%s", error)
                 log_call(request.name, "refused", reason="the database failed")
-                return call_result(_failure("The server's database failed, so this call did not go on. Try it later."))
+                return call_result(_failure(_DATABASE_FAILED))
 
     async def _converse(
         self, caller: Caller, request: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         """Try the call, and again after each answer, until it has a result or the client has to repeat it."""
         pending = await self._take_pending(caller, request)
+        if pending is None and (request.request_state or "").startswith(_OF_A_SCRIPT):
+            # Any other call is simply asked about again. A script would start over, and repeat its writes.
+            log_call(request.name, "refused", reason="the answer was used before, or came too late")
+            return call_result(_failure(_SCRIPT_GONE))
         answer: types.ElicitResult | None = _answer_in(request, pending)
         while True:
-            outcome = await _Attempt(self, caller, request).run(pending, answer)
+            attempt = _Attempt(self, caller, request)
+            outcome = await attempt.run(pending, answer)
             if isinstance(outcome, Result):
                 return call_result(outcome)
             pending = outcome.pending
             if caller.repeats_calls and outcome.params.mode in caller.modes:
-                return await self._ask_later(caller, outcome)
+                try:
+                    return await self._ask_later(caller, outcome)
+                except StorageError as error:
+                    logger.error("%s", error)
+                    return call_result(attempt.give_up(pending, _DATABASE_FAILED))
             answer = await caller.ask(outcome.params) if outcome.params.mode in caller.modes else None
 
     async def _ask_later(self, caller: Caller, question: _Question) -> types.InputRequiredResult:
         # The SDK's sealed request state can be sent again, and then one answer would run a write twice.
-        state, pending = secrets.token_urlsafe(), question.pending
-        await asyncio.to_thread(self.store.put, caller.user, f"pending {state}", pending.to_json(), SECONDS_TO_ANSWER)
+        state, pending, seconds = secrets.token_urlsafe(), question.pending, SECONDS_TO_ANSWER
+        if pending.script:
+            state, seconds = _OF_A_SCRIPT + state, _SECONDS_TO_KEEP_A_SCRIPT
+        await asyncio.to_thread(self.store.put, caller.user, f"pending {state}", pending.to_json(), seconds)
         requests: types.InputRequests = {pending.kind: types.ElicitRequest(params=question.params)}
         return types.InputRequiredResult(input_requests=requests, request_state=state)
 
@@ -140,21 +160,47 @@ class _Attempt:
             return await self._ask_to_connect(account)
         return await self._dispatch(_approve_all if self._allow_writes else None)
 
+    def give_up(self, pending: Pending, reason: str) -> Result:
+        """The result of a call that will not go on. A script's says which of its writes did run."""
+        if pending.script and self._script_runner:
+            return self._script_runner._stop(pending.script, reason)
+        return _failure(reason)
+
+    @property
+    def _script_runner(self) -> RunCode | None:
+        """The tool that is called, if it is `run_code`."""
+        name = self._request.name
+        if name in self._tools and self._tools[name]._asks_for_itself:
+            return cast("RunCode", self._tools[name])
+        return None
+
     async def _dispatch(self, approve: Approve | None) -> Result | _Question:
-        try:
-            result = await adrive(self._tools._dispatch_flow(self._request.name, self._request.arguments, approve))
-        except ConsentRequired as needed:
-            call = needed.call
-            pending = Pending("consent", digest_of_call(self._request), call.tool.name, digest_of_request(call))
-            return _Question(consent_form(call, in_script=False), pending)
-        if result.failed and (account := await self._missing_account()):  # The API has ended the login.
+        outcome = await self._follow(self._tools._dispatch_flow(self._request.name, self._request.arguments, approve))
+        # The API may have ended the login. A script is not tried again after a new one, as it may have written.
+        has_failed = isinstance(outcome, Result) and outcome.failed and not self._script_runner
+        if has_failed and (account := await self._missing_account()):
             return await self._ask_to_connect(account)
-        return result
+        return outcome
+
+    async def _follow(self, flow: Flow[Result]) -> Result | _Question:
+        try:
+            return await adrive(flow)
+        except ScriptPaused as stop:
+            pending = Pending("consent", digest_of_call(self._request), stop.call.tool.name, script=stop.paused)
+            return _Question(consent_form(stop.call), pending)
+        except ConsentRequired as stop:
+            pending = Pending(
+                "consent", digest_of_call(self._request), stop.call.tool.name, digest_of_request(stop.call)
+            )
+            return _Question(consent_form(stop.call), pending)
 
     async def _after_consent(self, pending: Pending, decision: Decision) -> Result | _Question:
         if decision in _NOT_RUN:
             log_call(pending.tool, decision.value)
-            return _failure(_NOT_RUN[decision].format(pending.tool))
+            return self.give_up(pending, _NOT_RUN[decision].format(pending.tool))
+        if pending.script and self._script_runner:
+            answer = APPROVE_REST if decision is Decision.APPROVED_REST else decision is Decision.APPROVED
+            return await self._follow(self._script_runner._resume_flow(pending.script, answer))
 
         def approve(call: ToolCall) -> bool:
             if decision is Decision.DECLINED:
@@ -177,7 +223,8 @@ class _Attempt:
 
     def _tools_used(self) -> list[Tool]:
         with suppress(AdapterError):
-            return [self._tools.call_for(self._request.name, self._request.arguments).tool]
+            call = self._tools.call_for(self._request.name, self._request.arguments)
+            return self._script_runner._mentioned(call.arguments["code"]) if self._script_runner else [call.tool]
         return []
 
     async def _ask_to_connect(self, account: Account) -> _Question:

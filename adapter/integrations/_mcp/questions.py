@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 import mcp.types as types
 
+from adapter._code.consent import ScriptCall
 from adapter._text import visible
 from adapter._tools.tool import ToolCall
 from adapter.integrations._bridge import question_about
@@ -66,10 +67,10 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def consent_form(call: ToolCall, *, in_script: bool) -> types.ElicitRequestFormParams:
+def consent_form(call: ToolCall) -> types.ElicitRequestFormParams:
     """Some clients accept a form without fields unseen, so this one has a box that a person must tick."""
     fields: dict[str, Any] = {"approve": {"type": "boolean", "title": "Run this call", "default": False}}
-    if in_script:
+    if isinstance(call, ScriptCall):
         choices = [_THIS_CALL, _the_rest(call.tool.name)]
         fields["applies_to"] = {"type": "string", "title": "Applies to", "enum": choices, "default": _THIS_CALL}
     schema = {"type": "object", "properties": fields, "required": ["approve"]}
