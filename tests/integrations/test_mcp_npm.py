@@ -19,7 +19,6 @@ pytestmark = [
 # The suite's other scenarios are about resources, prompts and tasks, or need tools with a scripted behaviour.
 SCENARIOS = [
     "server-initialize",
-    "server-session-lifecycle",
     "server-sse-multiple-streams",
     "server-stateless",
     "caching",

@@ -29,7 +29,6 @@ from adapter.integrations._mcp.questions import (
     consent_form,
     decision_in,
     digest_of_call,
-    digest_of_request,
 )
 from adapter.integrations._mcp.store import Store, polling
 
@@ -190,7 +189,7 @@ class _Attempt:
             return _Question(consent_form(stop.call), pending)
         except ConsentRequired as stop:
             pending = Pending(
-                "consent", digest_of_call(self._request), stop.call.tool.name, digest_of_request(stop.call)
+                "consent", digest_of_call(self._request), stop.call.tool.name, stop.call._fingerprint()
             )
             return _Question(consent_form(stop.call), pending)
 
@@ -205,7 +204,7 @@ class _Attempt:
         def approve(call: ToolCall) -> bool:
             if decision is Decision.DECLINED:
                 return False
-            if digest_of_request(call) != pending.request:
+            if call._fingerprint() != pending.request:
                 raise ConsentRequired(call)
             return True
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from dataclasses import asdict, dataclass
 from enum import Enum
 from typing import Any, Literal, Self
@@ -35,7 +34,7 @@ class Pending:
     """The digest of the client's call, which it has to repeat."""
     tool: str
     request: str = ""
-    """The digest of the request that the user was shown."""
+    """The fingerprint of the request that the user was shown."""
     script: str | None = None
     """The paused script that the request belongs to."""
     source: str = ""
@@ -52,19 +51,7 @@ class Pending:
 
 
 def digest_of_call(request: types.CallToolRequestParams) -> str:
-    return _digest([request.name, request.arguments or {}])
-
-
-def digest_of_request(call: ToolCall) -> str:
-    """The same call may make another request once the description has changed."""
-    shown = call.preview()
-    if boundary := re.search(r"; boundary=(\w+)", shown):
-        shown = shown.replace(boundary[1], "")
-    return _digest([call.tool.name, shown])
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([request.name, request.arguments or {}], sort_keys=True).encode()).hexdigest()
 
 
 def consent_form(call: ToolCall) -> types.ElicitRequestFormParams:
