@@ -71,6 +71,6 @@ def _file_content(file: File) -> types.ContentBlock:
     if file.media_type in IMAGE_TYPES:
         return types.ImageContent(data=data, mime_type=file.media_type)
     if file.media_type.startswith("audio/"):
-        return types.AudioContent(data=data, mime_type=file.media_type)
+        return types.AudioContent(data=data, mime_type=file.media_type.replace("/x-", "/"))  # Clients know audio/wav.
     uri = f"attachment:///{quote(file.name or 'file', safe='', errors='replace')}"
     return types.EmbeddedResource(resource=types.BlobResourceContents(uri=uri, mime_type=file.media_type, blob=data))
