@@ -103,10 +103,6 @@ class Database:
         """An INSERT that can say what to do on a conflict."""
         return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
 
-    def upsert(self, table: sa.Table, row: dict[str, Any], changes: dict[str, Any]) -> sa.Executable:
-        insert = self.insert(table).values(row)
-        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes).returning(table)
-
     def upsert_row(
         self, connection: sa.Connection, table: sa.Table, row: dict[str, Any], changes: dict[str, Any]
     ) -> sa.Row[Any]:

@@ -54,16 +54,20 @@ class Storage:
 
         return StoredHistory(self._database, _checked("user", user), _checked("id", id), budget)
 
-    def conversations(self, *, user: str = "", limit: int | None = None) -> list[Conversation]:
+    def conversations(
+        self, *, user: str = "", limit: int | None = None, offset: int = 0, search: str = ""
+    ) -> list[Conversation]:
         """A user's conversations, the most recent first.
 
         Args:
             user: Whose to list.
             limit: The most to return. By default, all.
+            offset: How many to skip.
+            search: Words that must each occur, in any case, in what the user or the model said.
         """
         from adapter.chat._storage.history import list_conversations
 
-        return list_conversations(self._database, _checked("user", user), limit)
+        return list_conversations(self._database, _checked("user", user), limit, offset, search)
 
     def delete(self, id: str, *, user: str = "") -> bool:
         """Delete a conversation for good, and say whether it was there.
