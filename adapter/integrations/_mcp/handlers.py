@@ -188,9 +188,7 @@ class _Attempt:
             pending = Pending("consent", digest_of_call(self._request), stop.call.tool.name, script=stop.paused)
             return _Question(consent_form(stop.call), pending)
         except ConsentRequired as stop:
-            pending = Pending(
-                "consent", digest_of_call(self._request), stop.call.tool.name, stop.call._fingerprint()
-            )
+            pending = Pending("consent", digest_of_call(self._request), stop.call.tool.name, stop.call._fingerprint())
             return _Question(consent_form(stop.call), pending)
 
     async def _after_consent(self, pending: Pending, decision: Decision) -> Result | _Question:
