@@ -4,7 +4,9 @@ import json
 import pytest
 
 from adapter import PluginImportError, import_plugin_from_file
+from adapter._spec.problems import CODES
 from adapter.testing import acheck, check
+from adapter.testing._lint.repairs import FIXES
 from tests.contract.builders import NUMBER, TEXT, content, operation, parameter, record
 from tests.contract.shop import description
 
@@ -244,3 +246,23 @@ def test_names_that_nothing_defines_and_an_operation_that_cannot_succeed(describ
 def test_an_ending_does_not_set_descriptions_apart(described, first, second, is_alike):
     paths = {"/a": {"get": operation("a", summary=first)}, "/b": {"get": operation("b", summary=second)}}
     assert [rule for _, rule, _ in found(described(paths))] == ["alike"] * is_alike
+
+
+def test_every_repair_has_a_fix_of_its_own():
+    assert FIXES.keys() == CODES
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        {"paths": {}, "x-ms-paths": {"/a?comp=list": {"get": operation("a")}}},
+        {
+            "paths": {
+                f"/{{name={kind}/*}}": {"get": operation(kind, parameters=[parameter("name", "path", TEXT)])}
+                for kind in ("shelves", "books")
+            }
+        },
+    ],
+)
+def test_the_paths_of_azure_and_of_grpc_gateways_are_no_error(described, paths):
+    assert found(described(**paths)) == []

@@ -1,6 +1,8 @@
 import asyncio
 import socket
 from contextlib import suppress
+from decimal import Decimal
+from unittest import TestCase
 
 import httpx
 import pytest
@@ -82,13 +84,36 @@ def test_a_request_that_breaks_the_description_fails(shop, method, path, options
         httpx.request(method, HOST + path, **{"headers": AUTH} | options)
 
 
-def test_a_violation_that_the_code_under_test_swallows_is_raised_at_the_end(shop):
-    def careless():
-        with suppress(Exception):
-            shop.functions.createItem.with_options(validate=False)(name="", price=3)
+def break_the_contract(shop):
+    shop.functions.createItem.with_options(validate=False)(name="", price=3)
 
-    with pytest.raises(ContractViolation, match="at least 1 characters"), mock_plugin(shop):
-        careless()
+
+@pytest.mark.parametrize("caught", [Exception, AssertionError, ContractViolation])
+def test_a_violation_that_the_code_under_test_swallows_is_raised_at_the_end(shop, caught):
+    def testimonials():
+        with suppress(caught):
+            break_the_contract(shop)
+
+    with pytest.raises(ContractViolation, match="at least 1 characters") as raised, mock_plugin(shop):
+        testimonials()
+    assert raised.value.code == "contract_violation"
+
+
+def test_a_violation_is_not_lost_behind_another_error_or_an_expected_one(shop):
+    with pytest.raises(ContractViolation, match="is no operation"), mock_plugin(shop):
+        with TestCase().assertRaises(AssertionError):
+            break_the_contract(shop)
+        try:
+            httpx.get(f"{HOST}/nothing")
+        except Exception as error:
+            raise LookupError from error
+
+
+def test_a_violation_that_the_test_removes_is_not_raised_again(shop):
+    with mock_plugin(shop) as mock:
+        with suppress(ContractViolation):
+            break_the_contract(shop)
+        assert "body.name" in str(mock.violations.pop())
 
 
 def test_other_servers_can_be_added_and_the_rest_is_refused(shop):
@@ -251,3 +276,72 @@ def test_httpx2_is_answered_for_the_plugin_and_reaches_other_servers(described, 
             client.get(f"{real.url}/items")
         client.get(other.url)
     assert (len(real.seen), len(other.seen)) == (0, 1)
+
+
+def reference(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+@pytest.mark.parametrize("inherited", [False, True])
+def test_a_discriminator_has_the_value_of_the_subtype_that_is_sent(described, mapped, inherited):
+    mapping = {"mapping": {"miaow": reference("Cat")["$ref"], "woof": reference("Dog")["$ref"]}} if mapped else {}
+    pet = {"discriminator": {"propertyName": "kind", **mapping}}
+    pet |= record(kind=TEXT) if inherited else {"oneOf": [reference("Cat"), reference("Dog")]}
+    base = reference("Pet") if inherited else record(kind=TEXT)
+    schemas = {"Pet": pet, "Cat": {"allOf": [base, record(lives=NUMBER)]}, "Dog": {"allOf": [base, record(bark=TEXT)]}}
+    node = operation("a", reference("Pet"), record(pet=reference("Pet")))
+    with mock_plugin(described({"/a": {"post": node}}, servers=SERVERS, components={"schemas": schemas})) as mock:
+        arguments = sample_arguments(mock.plugin.functions.a)
+        assert mock.plugin.functions.a(**arguments) == arguments["pet"]
+    assert arguments["pet"] == {"kind": "miaow" if mapped else "Cat", "lives": 1}
+
+
+FILE, URL = {"type": "string", "format": "binary"}, {"type": "string", "format": "uri"}
+
+
+def takes(schema, *media_types):
+    return {"requestBody": {"required": True, "content": {name: {"schema": schema} for name in media_types}}}
+
+
+@pytest.mark.parametrize(
+    ("path", "node", "arguments"),
+    [
+        ("/{name=shelves/*/books/*}:move", {}, {"name": "shelves/a/books/b c"}),
+        ("/files/{p}", {"parameters": [parameter("p", "path", TEXT, **{"x-multi-segment": True})]}, {"p": "a/b"}),
+        ("{href}/info", {"parameters": [parameter("href", "path", TEXT)]}, {"href": "/a/b"}),
+        ("/users('{key}')", {"parameters": [parameter("key", "path", TEXT)]}, {"key": "O'Neil"}),
+        ("/a", takes(record(a=TEXT) | {"additionalProperties": NUMBER}, "application/json"), {"a": "x", "more": 2}),
+        ("/a", takes({"properties": {"a": TEXT}}, "application/merge-patch+json"), {"a": None}),
+        ("/a", takes(record(a={"type": "number"}), "application/json"), {"a": Decimal("0.12345678901234567890123")}),
+        ("/a", takes(record(f=URL, n=NUMBER), "application/json", "multipart/form-data"), {"f": b"\xff", "n": 2}),
+        ("/a", takes({"oneOf": [record(f=FILE), record(n=NUMBER)]}, "multipart/form-data"), None),
+    ],
+)
+def test_what_frameworks_write_is_read_back(described, path, node, arguments):
+    with mock_plugin(described({path: {"patch": operation("a", **node)}}, servers=SERVERS)) as mock:
+        tool = mock.plugin.functions.a
+        arguments = arguments or sample_arguments(tool)
+        tool(**arguments)
+        tool(**sample_arguments(tool, full=True))
+    assert mock.calls[0].arguments == arguments
+
+
+def test_azure_s_further_paths_are_told_apart_by_their_query(described):
+    more = {f"/box?comp={name}": {"get": operation(name)} for name in ("tags", "lease")}
+    file = described({"/box": {"get": operation("box")}}, "2.0", host="api.example.com", **{"x-ms-paths": more})
+    with mock_plugin(file) as mock:
+        for tool in mock.plugin.tools:
+            tool()
+    assert [call.name for call in mock.calls] == ["box", "tags", "lease"]
+
+
+def test_a_config_file_s_plugins_are_mocked_together(described, tmp_path):
+    described({"/a": {"get": operation("a", COLOUR)}})
+    tables = (f'[plugins.{n}]\nsource = "openapi.json"\nbase_url = "https://{n}.example.com"\n' for n in "xy")
+    (tmp_path / "apis.toml").write_text("".join(tables))
+    with mock_plugin(tmp_path / "apis.toml") as mock:
+        for tool in mock.plugin.tools:
+            tool()
+    assert [call.name for call in mock.calls] == mock.plugin.tools.names
+    assert [call.request.url.host for call in mock.calls] == ["x.example.com", "y.example.com"]

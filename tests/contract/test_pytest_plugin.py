@@ -45,3 +45,19 @@ def test_a_plugin_that_cannot_be_imported_fails_only_its_own_test(tmp_path):
     output = pytest_on(tmp_path, source + "def test_b(): pass")
     assert "1 failed, 1 passed" in output
     assert "Cannot import" in output
+
+
+def test_the_fixture_reports_each_violation_once(tmp_path, described):
+    described({"/a": {"get": {"operationId": "a"}}}, servers=[{"url": "https://api.example.com"}])
+    source = """
+import contextlib, httpx, pytest
+
+@pytest.mark.parametrize("handling", [contextlib.nullcontext, contextlib.suppress, pytest.raises])
+def test_it(plugin_mock, handling):
+    plugin_mock("openapi.json")
+    with handling(AssertionError):
+        httpx.get("https://api.example.com/b")
+"""
+    output = pytest_on(tmp_path, source)
+    assert "test_it[suppress] ERROR" in output
+    assert "1 failed, 2 passed, 1 error" in output

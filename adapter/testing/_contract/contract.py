@@ -14,7 +14,7 @@ from adapter._net.redaction import redact
 from adapter._spec.api import Operation
 from adapter._spec.document import Json, is_true, object_of
 from adapter._spec.keywords import is_binary, types_of
-from adapter._spec.model import Parameter, essence, is_json
+from adapter._spec.model import Body, Parameter, essence, is_json
 from adapter._spec.parameters import read_parameter
 from adapter._wire.replies import decode
 from adapter.testing._contract.decoding import ABSENT, UNREADABLE, from_text
@@ -155,7 +155,9 @@ class Contract:
             return []
         if value is ABSENT:
             return [_missing("body")] if body.required else []
-        allowed = dict.fromkeys(map(media_range, [body.media_type, *request_content(self._operation)]))
+        allowed = dict.fromkeys(
+            map(media_range, [body.media_type, *body.listed_types, *request_content(self._operation)])
+        )
         if _matching_range(content_type, allowed) is None:
             return [_wrong_media_type(content_type, allowed)]
         if value is UNREADABLE:
@@ -174,11 +176,16 @@ class Contract:
             "properties": {field.wire_name: field.schema for field in fields},
             "required": [field.wire_name for field in fields if field.required],
         }
-        if body and body.rules:
-            schema["allOf"] = [body.rules]
-        if is_closed(self._operation):
-            schema["additionalProperties"] = False
-        return schema
+        return schema | self._rules_of(body) if body else schema
+
+    def _rules_of(self, body: Body) -> Json:
+        """What the fields must meet together, and what further ones must."""
+        rules: Json = {"allOf": [body.rules or {}]}
+        if body.extra is not None:
+            rules["additionalProperties"] = body.extra
+        elif is_closed(self._operation):
+            rules["additionalProperties"] = False
+        return rules
 
 
 def media_range(name: str) -> str:

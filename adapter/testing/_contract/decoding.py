@@ -10,7 +10,7 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from email import policy
 from email.parser import BytesParser
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import parse_qsl, unquote
 
 from adapter._spec.document import Json
@@ -27,6 +27,14 @@ ABSENT: Any = object()
 UNREADABLE: Any = object()
 """A body that no schema can judge, such as an image or XML."""
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
+
+
+class Part(NamedTuple):
+    """One value of a form."""
+
+    name: str
+    content: bytes
+    is_file: bool
 
 
 def from_text(parameter: Parameter, text: str, schemas: Schemas) -> Any:
@@ -57,32 +65,43 @@ def from_pairs(parameter: Parameter, pairs: Pairs, taken: Container[str], schema
     return _from_repeated(parameter, own, schemas)
 
 
-def from_form(fields: Mapping[str, Parameter], pairs: Pairs, schemas: Schemas) -> Json:
+def from_form(fields: Mapping[str, Parameter], parts: list[Part], schemas: Schemas) -> Json:
     """The fields of a form, those that the description does not know included."""
-    texts = [(name, _as_text(value)) for name, value in pairs]
+    texts = [(part.name, part.content.decode(errors="replace")) for part in parts]
     form = {}
     if not any(_is_spread(field, schemas) for field in fields.values()):
-        form = {name: value for name, value in texts if name.partition("[")[0] not in fields}
+        form = {name: text for name, text in texts if name.partition("[")[0] not in fields}
     for name, field in fields.items():
-        value = from_pairs(field, pairs if field.binary else texts, fields, schemas)
+        files = _files_for(field, parts, schemas)
+        value = from_pairs(field._replace(binary=bool(files)), files or texts, fields, schemas)
         if value is not ABSENT:
             form[name] = value
     return form
 
 
-def form_pairs(content: bytes, content_type: str) -> Pairs:
-    """The names and values of a form: text if it is URL-encoded, and bytes if it is multipart."""
+def form_parts(content: bytes, content_type: str) -> list[Part]:
+    """The parts of a form, be it URL-encoded or multipart."""
     if not content_type.lower().startswith("multipart/"):
-        return parse_qsl(content.decode(errors="replace"), keep_blank_values=True)
+        pairs = parse_qsl(content.decode(errors="replace"), keep_blank_values=True)
+        return [Part(name, text.encode(), False) for name, text in pairs]
     message = BytesParser(policy=policy.HTTP).parsebytes(f"Content-Type: {content_type}\r\n\r\n".encode() + content)
-    return [
-        (str(part.get_param("name", header="content-disposition")), part.get_payload(decode=True) or b"")
-        for part in message.iter_parts()
-    ]
+    parts = []
+    for part in message.iter_parts():
+        name, payload = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
+        parts.append(Part(str(name), payload if isinstance(payload, bytes) else b"", part.get_filename() is not None))
+    return parts
 
 
-def _as_text(value: Any) -> Any:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+def property_names(schema: Json, schemas: Schemas) -> set[str]:
+    """Those of a schema and of each of its alternatives."""
+    return {name for shape in shapes_of(schema, schemas) for name in shape.get("properties", ())}
+
+
+def _files_for(field: Parameter, parts: list[Part], schemas: Schemas) -> Pairs:
+    """Django declares a file as text, so a part with a file name is one there too."""
+    own = [part for part in parts if part.name == field.wire_name]
+    may_be_file = _kinds(field.schema, schemas) <= {"string", "null"}
+    return [(part.name, part.content) for part in own if field.binary or (may_be_file and part.is_file)]
 
 
 def _is_spread(parameter: Parameter, schemas: Schemas) -> bool:
@@ -97,10 +116,7 @@ def _spread_members(parameter: Parameter, pairs: Pairs, taken: Container[str], s
         return [(name.removeprefix(own), value) for name, value in pairs if name.startswith(own + "[")]
     if not _is_spread(parameter, schemas):
         return []
-    declared: set[str] = set()
-    for shape in shapes_of(parameter.schema, schemas):
-        declared.update(shape.get("properties", ()))
-    if declared:
+    if declared := property_names(parameter.schema, schemas):
         return [(f"[{name}]", value) for name, value in pairs if name in declared]
     return [(f"[{name}]", value) for name, value in pairs if name not in taken]
 

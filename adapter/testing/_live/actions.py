@@ -73,10 +73,19 @@ def side_effect_of(tool: HttpTool, action: Action) -> str:
 
 def _action_of_post(tool: HttpTool, is_collection: Callable[[], bool]) -> Action:
     verbs = _verbs_of(tool)
-    if write := _kind_of_write(verbs):
+    write = _kind_of_write(verbs)
+    if write in ("deletes", "changes"):
         return write
     if "201" in tool._operation.responses or (not verbs and is_collection()):
         return "creates"
+    if write == "creates":
+        # With no values and no collection, as in `createToken`, it may well replace the only one.
+        takes_values = any(parameter.location not in ("path", "header") for parameter in tool._declared)
+        return "creates" if takes_values or is_collection() else "changes"
+    return _computes_or_changes(tool, verbs)
+
+
+def _computes_or_changes(tool: HttpTool, verbs: list[str]) -> Action:
     # `/convert` computes something, but `/leads/{id}/convert` changes the lead.
     if verbs and ("{" not in tool.path or _QUERIES.intersection(verbs)):
         return "reads"

@@ -35,6 +35,8 @@ def without_people(name: str, text: str) -> str:
     """The text with no e-mail address or telephone number that somebody has."""
     if _PHONE_WORDS.intersection(words(name)) and any(map(str.isdigit, text)):
         return _FICTIONAL_PHONE
+    if words(name)[-1:] == ("email",) and text.isalnum():
+        return f"{text}@{MAIL_DOMAIN}"
     return _MAILBOX.sub(MAIL_DOMAIN, text)
 
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from adapter._flow import Flow, sleep
 from adapter._spec.document import Json
-from adapter._tools.values import shapes_of
 from adapter.testing._contract.contract import request_content
+from adapter.testing._contract.decoding import property_names
 from adapter.testing._contract.mismatches import Mismatch, brief
 from adapter.testing._live.exchange import Exchange
 from adapter.testing._live.fields import Field, with_value
@@ -173,8 +173,7 @@ def _check_write_only(prober: Prober, attempt: Attempt, exchange: Exchange, show
     operation = prober.endpoint.tool._operation
     replies, public = operation.api.replies, set()
     for media in request_content(operation).values():
-        for shape in shapes_of(replies.convert(media.get("schema")), replies):
-            public.update(shape.get("properties", ()))
+        public |= property_names(replies.convert(media.get("schema")), replies)
     for name, field in attempt.guarded.own.items():
         is_write_only = bool(public) and field.parameter.location == "field" and field.parameter.wire_name not in public
         if is_write_only and shown.get(name) == field.value:
@@ -289,7 +288,7 @@ def _is_same(one: Any, other: Any) -> bool:
     """A wrong type is a fault of its own, so `"5"` counts as 5 here."""
     with suppress(InvalidOperation, TypeError, ValueError):
         return Decimal(str(one)) == Decimal(str(other))
-    return bool(one == other) or str(one).strip().casefold() == str(other).strip().casefold()
+    return bool(one == other) or folded(str(one)) == folded(str(other))
 
 
 def _other_value(field: Field) -> Any:

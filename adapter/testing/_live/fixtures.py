@@ -16,7 +16,7 @@ from adapter.testing._live.resources import Endpoint, Kind, Reference
 from adapter.testing._live.run import NoReply
 from adapter.testing._live.words import folded
 
-_WORTH_ANOTHER_TRY = (400, 404, 409, 415, 422, 500)
+_WORTH_ANOTHER_TRY = (400, 404, 409, 415, 422)
 
 
 class Fixtures:
@@ -62,7 +62,7 @@ class Fixtures:
             raise Untestable(self._unmade[kind])
         self._making.add(kind)
         try:
-            return (yield from self._make_with(creator))
+            return (yield from self._make_with(creator, kind))
         except (ArgumentError, CredentialError, NoReply):
             self._unmade[kind] = f"{creator.tool.name} could not be called to make an item for it"
         except Untestable as obstacle:
@@ -94,17 +94,19 @@ class Fixtures:
             if item.is_same(said):  # Its name may be what a path calls it by.
                 item.fields.update(said)
 
-    def _make_with(self, creator: Endpoint) -> Flow[Item]:
+    def _make_with(self, creator: Endpoint, kind: Kind) -> Flow[Item]:
+        status = None
         for arguments, marking in ways_to_create(creator):
-            reply, item = yield from self._create(creator, arguments, marking)
-            if reply.status not in _WORTH_ANOTHER_TRY:
+            if status is not None and not is_worth_trying(marking, status):
                 break
-        if item is None:
-            raise Untestable(f"{creator.tool.name} made no item for it to work on: it answered {reply.status}")
-        yield from self.prove(creator, item, arguments, marking)
-        if item.origin != "ours":
-            raise Untestable(f"nothing proves that {creator.tool.name} made a new item for it to work on")
-        return item
+            reply, item = yield from self._create(creator, arguments, marking)
+            status = reply.status
+            if item is not None:
+                yield from self.prove(creator, item, arguments, marking)
+                if item.origin != "ours" or item.kind != kind:
+                    raise Untestable(f"nothing proves that {creator.tool.name} made a new item for it to work on")
+                return item
+        raise Untestable(f"{creator.tool.name} made no item for it to work on: it answered {status}")
 
     def _create(self, creator: Endpoint, arguments: Json, marking: Marking) -> Flow[tuple[Reply, Item | None]]:
         guarded = yield from self.aim(creator, arguments, marking)
@@ -128,14 +130,24 @@ class Fixtures:
             name = reference.parameter.name
             if name not in given or (varied and varied.parameter.name == name):
                 continue
-            if endpoint.action == "reads":
+            value = yield from self._owner_id(endpoint, reference)
+            if value is None and endpoint.action == "reads":
                 value = yield from self._id_to_read(endpoint, reference, arguments)
-            else:
+            elif value is None:
                 value = yield from self._id_to_write(endpoint, reference, given[name])
             if value is not None:
                 arguments[name] = value
                 settled.add(name)
         return arguments, settled
+
+    def _owner_id(self, endpoint: Endpoint, reference: Reference) -> Flow[Any]:
+        """In `/repos/{owner}/{repo}` the owner is that of our item. None for any other kind of parameter."""
+        home = (*reference.kind, "{}")
+        inner = next((found for found in endpoint.references if found.kind == home), None)
+        if home in self._resources.homes and inner and inner.parameter.name not in endpoint.tool._bound:
+            with suppress(Untestable):
+                return (yield from self.own(home)).parents.get(reference.kind)
+        return None
 
     def _id_to_read(self, endpoint: Endpoint, reference: Reference, arguments: Json) -> Flow[Any]:
         """That of an item of ours, or else of a listed one. One that cannot be deleted is made as a last resort."""
@@ -164,6 +176,9 @@ class Fixtures:
 
     def _own_id(self, endpoint: Endpoint, reference: Reference) -> Flow[Any]:
         item = yield from self.own(reference.kind)
+        for kind, given in parents_in(endpoint, {}).items():
+            if str(item.parents.get(kind, given)) != str(given):
+                raise Untestable(f"the item that was made for it is not within {given}")
         value = item.id_for(reference.parameter, endpoint.tool.schemas)
         if value is None:
             raise Untestable(f"the reply that made an item holds no value for {reference.parameter.name}")
@@ -185,6 +200,12 @@ class Fixtures:
                 name = reference.parameter.name
                 raise Untestable(f"no value of {name} is sure to be unused: fix one with --value or values=")
             self._unused[reference.kind] = mark.value
+        if (
+            endpoint.action == "creates"
+            and reference.kind == endpoint.item_kind
+            and self._resources.deleter(reference.kind)
+        ):
+            return self._unused.pop(reference.kind)  # It is the new item's own name, so each create gets another.
         return self._unused[reference.kind]
 
 
@@ -193,6 +214,11 @@ def ways_to_create(creator: Endpoint) -> list[tuple[Json, Marking]]:
     samples = [creator.full] if creator.full == creator.least else [creator.full, creator.least]
     markings: tuple[Marking, ...] = ("all", "names")
     return [(arguments, marking) for marking in markings for arguments in samples]
+
+
+def is_worth_trying(marking: Marking, last_status: int) -> bool:
+    """Fewer marks are risked only after a clear refusal of more."""
+    return last_status in _WORTH_ANOTHER_TRY or (last_status == 500 and marking == "all")
 
 
 def are_distinct(item: Item, other: Item) -> bool:

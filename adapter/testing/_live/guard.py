@@ -74,10 +74,22 @@ class Guard:
             if parameter.name in self._settled:
                 self._guarded.arguments[parameter.name] = arguments[parameter.name]
             elif parameter.name in arguments:
-                value = self._rewritten(Field.of(parameter, arguments[parameter.name], tool.schemas))
-                if value is not OMIT:
-                    self._guarded.arguments[parameter.name] = value
+                self._put(parameter.name, self._rewritten(Field.of(parameter, arguments[parameter.name], tool.schemas)))
+            elif self._writes and not parameter.required:
+                self._overrule_default(Field.of(parameter, None, tool.schemas))
+        if not self._writes and tool.method in SAFE_METHODS and tool._writes(self._guarded.arguments):
+            raise Untestable("with these arguments it would write")
         return self._guarded
+
+    def _overrule_default(self, absent: Field) -> None:
+        """Leaving a switch out is not harmless where its default is not."""
+        field = absent._replace(value=absent.shape.get("default"))
+        if field.value is not None and self._is_switch(field):
+            self._put(field.parameter.name, self._harmless(field))
+
+    def _put(self, name: str, value: Any) -> None:
+        if value is not OMIT:
+            self._guarded.arguments[name] = value
 
     def _rewritten(self, field: Field) -> Any:
         try:
@@ -91,13 +103,15 @@ class Guard:
         return value
 
     def _container(self, field: Field) -> Any:
-        if self._writes and not field.required and (self._is_id(field) or self._endpoint.action == "deletes"):
+        is_optional = not field.required
+        if is_optional and self._writes and (self._is_id(field) or self._endpoint.action == "deletes"):
             return OMIT
-        members = [(child.path[-1], self._rewritten(child)) for child in field.children()]
-        kept = [(step, value) for step, value in members if value is not OMIT]
-        if members and not kept and not field.required:
-            return OMIT
-        return dict(kept) if isinstance(field.value, dict) else [value for _, value in kept]
+        kept = {}
+        for child in field.children():
+            value = self._rewritten(child)
+            if value is not OMIT:
+                kept[child.path[-1]] = value
+        return _rebuilt(field, kept)
 
     def _scalar(self, field: Field) -> Any:
         if field.value is None or isinstance(field.value, bytes):
@@ -130,11 +144,14 @@ class Guard:
             return field.value
         if isinstance(field.value, str) and (mark := self._marks.mark(field, keep_length=True)):
             return self._marked(field, mark)
-        if self._is_name(field) and not self._marks.is_free(field.value):
-            raise Unsafe
-        if not self._may_repeat and (isinstance(field.value, str) or self._is_name(field)):
+        if self._may_name_another(field):
             raise Unsafe
         return field.value
+
+    def _may_name_another(self, field: Field) -> bool:
+        if self._is_name(field):
+            return not self._may_repeat or not self._marks.is_free(field.value)
+        return not self._may_repeat and isinstance(field.value, str)
 
     def _without_addresses(self, field: Field) -> Any:
         if not isinstance(field.value, str):
@@ -240,3 +257,10 @@ class Guard:
             return not field.options
         owner = "".join(name[:-1])
         return name[-1] in _NAMING and (not owner or owner in _OF_ANY_ITEM or is_form_of(owner, self._endpoint.nouns))
+
+
+def _rebuilt(field: Field, kept: dict[Any, Any]) -> Any:
+    """An object or a list with only these members. An optional one that has lost them all is left out."""
+    if field.value and not kept and not field.required:
+        return OMIT
+    return kept if isinstance(field.value, dict) else list(kept.values())

@@ -12,7 +12,7 @@ from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter.testing._live.exchange import Reply
 from adapter.testing._live.marks import Mark
-from adapter.testing._live.resources import Kind
+from adapter.testing._live.resources import Endpoint, Kind
 from adapter.testing._live.words import ID_WORDS, folded, is_form_of
 from adapter.testing._samples.formats import is_valid
 
@@ -28,6 +28,7 @@ Origin = Literal["perhaps", "unproven", "misread", "ours", "theirs"]
 
 _WRAPPERS = ("data", "result", "value", "attributes", "item", "record", "payload")
 _OTHER_KEYS = ("uid", "pk", "key", "slug", "location")
+_SYNONYMS = {"index": "number"}
 _HANDLES = ("slug", "username", "login", "name")
 
 
@@ -45,7 +46,7 @@ class Item:
     """The unique values that it was made with, by folded name."""
     marks_prove: bool = False
     """Whether an item that shows a mark must be new, rather than an old one that the create has overwritten."""
-    made_by: str = ""
+    creator: Endpoint | None = None
 
     @property
     def ids(self) -> Json:
@@ -65,6 +66,13 @@ class Item:
             ):
                 return value
         return None
+
+    def owner_for(self, parameter: Parameter, schemas: Schemas) -> Any:
+        """The value for a parameter that names what the item belongs to, as in `/repos/{owner}/{repo}`, or None."""
+        name = folded(parameter.wire_name)
+        owner = self.fields.get(name)
+        fields = fields_of(owner, ()) if isinstance(owner, dict) else {name: owner}
+        return Item((), (name,), fields).id_for(parameter, schemas)
 
     def is_same(self, other: Json, keys: Collection[str] = ()) -> bool:
         """Whether these fields hold its id, or one of its `keys`."""
@@ -90,18 +98,20 @@ class Item:
 
     def _names_for(self, name: str, kinds: Collection[str]) -> Iterator[str]:
         """`issue_number` is also an issue's `number`, and `todo` its `id`."""
-        yield name
-        if name.startswith(self.nouns):
-            yield from (key for key in self.fields if len(key) > 1 and name.endswith(key))
-        if name == "index":
-            yield "number"
-        is_noun = is_form_of(name, self.nouns)
-        # Where `/orgs/{org}` takes text, the id 5 may be another one's name.
-        if is_noun and "string" in kinds and type(self.fields.get("id")) is int:
-            yield from _HANDLES
-        if is_noun or name.endswith((*ID_WORDS, "pk", "key")):
+        yield from (name, _SYNONYMS.get(name, name), *self._ends_of(name))
+        if is_form_of(name, self.nouns):
+            # Where `/orgs/{org}` takes text, the id 5 may be another one's name.
+            if "string" in kinds and type(self.fields.get("id")) is int:
+                yield from _HANDLES
+            yield from self._id_names()
+        elif name.endswith((*ID_WORDS, "pk", "key")):
             yield from self._id_names()
         yield "location"
+
+    def _ends_of(self, name: str) -> list[str]:
+        if not name.startswith(self.nouns):
+            return []
+        return [key for key in self.fields if len(key) > 1 and name.endswith(key)]
 
     def _id_names(self) -> list[str]:
         return [*ID_WORDS, *filter(self._is_own_id, self.fields), "location", *_OTHER_KEYS]

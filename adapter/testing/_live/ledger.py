@@ -1,6 +1,7 @@
 """The items that one operation's test has made: the proof that it did, and their removal."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from adapter._flow import Flow
@@ -44,16 +45,13 @@ class Ledger:
         self, endpoint: Endpoint, guarded: Guarded, exchange: Exchange, marks_prove: bool
     ) -> Flow[tuple[Reply, Item | None]]:
         """Send a create, and find out whose the item in its reply is. Raises as `Sender.send` does."""
-        keys = self.resources.key_names(endpoint.kind)
-        chosen = {name: field.value for name, field in guarded.own.items() if name in keys}
-        item = Item(endpoint.kind, endpoint.nouns, chosen, parents_in(endpoint, guarded.arguments), "perhaps")
-        item.marks, item.made_by = guarded.marks, f"{endpoint.tool.method} {endpoint.tool.path}"
+        item, in_path = self._expected_item(endpoint, guarded)
         item.marks_prove = marks_prove or endpoint in self.always_new
         with self._run.uninterrupted():
             reply = yield from self._send_for(item, exchange)
             if not reply.succeeded:
                 return reply, None
-            item.fields |= location_in(reply) | fields_of(reply.body, item.nouns)
+            item.fields |= location_in(reply) | fields_of(reply.body, item.nouns) | in_path
             item.origin = "unproven"
             item.origin = yield from self._origin(item, endpoint, reply)
             if item.origin == "theirs" or any(other is not item and _is_twin(item, other) for other in self._made):
@@ -87,6 +85,38 @@ class Ledger:
                 self._run.left_behind += left
         return left
 
+    def _expected_item(self, endpoint: Endpoint, guarded: Guarded) -> tuple[Item, dict[str, Any]]:
+        """What is known of an item before it is made, and its key if the path has that."""
+        keys = self.resources.key_names(endpoint.item_kind)
+        chosen = {name: field.value for name, field in guarded.own.items() if name in keys}
+        item = Item(endpoint.kind, endpoint.nouns, chosen, parents_in(endpoint, guarded.arguments), "perhaps")
+        item.marks, item.creator = guarded.marks, endpoint
+        place = item.parents.get(endpoint.item_kind)
+        if endpoint.kind == endpoint.item_kind or self.resources.deleter(endpoint.kind):
+            return item, {}
+        if not self.marks.is_made_up(place):
+            return item, {}
+        # As in `POST /variables/{name}`, the item is at the path itself, under a name that was made up.
+        item.kind = endpoint.item_kind
+        del item.parents[item.kind]
+        in_path = dict.fromkeys(keys, place)
+        item.fields |= in_path
+        return item, in_path
+
+    def _move_home(self, item: Item) -> Flow[None]:
+        """Take the item to be of another kind, if reading it as that shows one of its marks."""
+        if item.creator is None or item.creator.home in (item.kind, item.creator.kind):
+            return
+        home = item.creator.home
+        reader = self.resources.homes[home]
+        moved = replace(item, kind=home, nouns=(*item.nouns, *reader.nouns), parents={})
+        for parameter, kind, is_target in reader.references:
+            if not is_target:
+                moved.parents[kind] = item.owner_for(parameter, reader.tool.schemas)
+        reading = yield from self.lookups.read(moved)
+        if reading is not None and item.is_marked_in(reading.fields):
+            item.kind, item.nouns, item.parents = moved.kind, moved.nouns, moved.parents
+
     def _send_for(self, item: Item, exchange: Exchange) -> Flow[Reply]:
         """The item is noted first, since a request that gets no reply may still have made it."""
         self._made.append(item)
@@ -102,15 +132,18 @@ class Ledger:
     def _origin(self, item: Item, endpoint: Endpoint, reply: Reply) -> Flow[Origin]:
         if (yield from self._was_there(item)):
             return "theirs"
+        yield from self._move_home(item)
         reading = yield from self.lookups.read(item)
         shown = reading.fields if reading and reading.fields else item.fields
         if item.is_contradicted_by(shown):
             return "misread"
-        if reply.status == 201 or (item.marks_prove and item.is_marked_in(shown)):
-            return "ours"
-        # Where both are declared, a 200 says that the item was there.
-        says_old = reply.status == 200 and "201" in endpoint.contract.responses and "200" in endpoint.contract.responses
-        return "ours" if endpoint in self.always_new and not says_old else "unproven"
+        is_proved_by_mark = item.marks_prove and item.is_marked_in(shown)
+        return "ours" if is_proved_by_mark or self._status_says_new(endpoint, reply.status) else "unproven"
+
+    def _status_says_new(self, endpoint: Endpoint, status: int) -> bool:
+        if status == 200 and {"200", "201"} <= endpoint.contract.responses.keys():
+            return False
+        return status == 201 or endpoint in self.always_new
 
     def _was_there(self, item: Item) -> Flow[bool]:
         listing = yield from self.before(item.kind, item.parents)
@@ -141,6 +174,7 @@ class Ledger:
 
     def _adopt(self, item: Item, entry: Item) -> Flow[None]:
         item.fields = entry.fields
+        yield from self._move_home(item)
         reading = yield from self.lookups.read(item)
         item.origin = "misread" if reading and item.is_contradicted_by(reading.fields) else "ours"
 
@@ -180,4 +214,6 @@ def _is_twin(item: Item, other: Item) -> bool:
 def _leftover(item: Item, facts: dict[str, Any]) -> str:
     listed = ", ".join(f"{name} {brief(value, 60)}" for name, value in facts.items()) or "an item with no known id"
     within = f" in {', '.join(map(brief, item.parents.values()))}" if item.parents else ""
-    return f"{listed}{within}, {'made' if item.origin == 'ours' else 'perhaps made'} by {item.made_by}"
+    made = "made" if item.origin == "ours" else "perhaps made"
+    by = f" by {item.creator.tool.method} {item.creator.tool.path}" if item.creator else ""
+    return f"{listed}{within}, {made}{by}"

@@ -4,6 +4,7 @@ Given a name that is in use, a server may refuse a create, or answer with the it
 And an item that shows such a value is proved to be the one that was just made.
 """
 
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from adapter.testing._samples.values import NoValue, sample
 
 UNUSED_NUMBER = 987_654_000
 """From here on, a number is unlikely to be the id of an item."""
+_SAFE_HOST = re.compile(rf"(?:://|@)?(?:{re.escape(NO_HOST)}|{re.escape(MAIL_DOMAIN)})(?![\w.-]*\w)")
 _RARE_VARIANTS = range(16, 60)
 
 
@@ -31,6 +33,7 @@ class Marks:
     def __init__(self, serial: Iterator[int]) -> None:
         self._serial = serial
         self._taken: set[str] = set()
+        self._made: set[str] = set()
         self.is_random = False
         """Marks are counted, so that runs repeat, unless that could take an earlier run's item for a new one."""
 
@@ -49,8 +52,15 @@ class Marks:
                 number = 10**8 + secrets.randbelow(9 * 10**8)
             guesses = _in_place(field, number) if keep_length else _valid(field, number)
             mark = next(guesses, None)
-            if mark is None or self.is_free(mark.value):
+            if mark is None:
+                return None
+            if self.is_free(mark.value):
+                self._made.add(str(mark.value))
                 return mark
+
+    def is_made_up(self, value: Any) -> bool:
+        """Whether it is one of these marks."""
+        return str(value) in self._made
 
     def rare(self, field: Field) -> Any:
         """For a field that has no room for a mark: a value that no listed item has, or None."""
@@ -64,17 +74,24 @@ class Marks:
 
 def _valid(field: Field, number: int) -> Iterator[Mark]:
     if field.options:
-        return iter(())
-    return (mark for mark in _guesses(field, number) if field.allows(mark.value))
+        return
+    for mark in _guesses(field, number):
+        if field.allows(mark.value) and _hosts(mark.value) == _hosts(field.value):
+            yield mark
 
 
 def _in_place(field: Field, number: int) -> Iterator[Mark]:
-    """The text with its end replaced, if that leaves it as valid or invalid as it was."""
+    """The text with its end or its start replaced, if that leaves it as valid or invalid as it was."""
     text, was_valid = field.value, field.allows(field.value)
     for token in (str(number), _in_letters(number)):
-        marked = text[: -len(token)] + token
-        if len(marked) == len(text) and field.allows(marked) == was_valid:
-            yield Mark(marked, token)
+        for marked in (text[: -len(token)] + token, token + text[len(token) :]):
+            if len(marked) == len(text) and field.allows(marked) == was_valid and _hosts(marked) == _hosts(text):
+                yield Mark(marked, token)
+
+
+def _hosts(value: Any) -> list[str]:
+    """A mark must leave these as they are, or they might become real ones."""
+    return _SAFE_HOST.findall(str(value))
 
 
 def _guesses(field: Field, number: int) -> Iterator[Mark]:
@@ -82,25 +99,19 @@ def _guesses(field: Field, number: int) -> Iterator[Mark]:
     if not isinstance(field.value, str):
         yield Mark(number, digits)
         return
-    room = field.shape.get("maxLength", len(field.value) + len(digits))
+    text = field.value
+    room = field.shape.get("maxLength", len(text) + len(digits))
     for token in (digits, letters):
-        yield Mark(_with_token(field.value, token), token)
-        if NO_HOST not in field.value:
-            yield Mark(field.value[: max(room - len(token), 0)] + token, token)
+        yield Mark(text + token, token)
+        if "@" in text:
+            yield Mark(text.replace("@", f"{token}@", 1), token)
+        elif "://" in text:
+            yield Mark(f"{text}/{token}", token)
+        yield Mark(token + text, token)
+        yield Mark(text[: max(room - len(token), 0)] + token, token)
     yield Mark(f"{TEXT_SAMPLES['uuid'][:-12]}{number:012}", digits)
     yield Mark(letters.upper(), letters)
     yield Mark(digits, digits)
-
-
-def _with_token(text: str, token: str) -> str:
-    """The token goes into no domain, which might then be a real one."""
-    if text.endswith(f"@{MAIL_DOMAIN}"):
-        return text.replace("@", f"{token}@")
-    if text.startswith(NO_HOST):
-        return f"h{token}.{text}"
-    if text.endswith(NO_HOST):
-        return f"{text}/{token}"
-    return text + token
 
 
 def _in_letters(number: int) -> str:

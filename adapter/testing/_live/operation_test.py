@@ -8,7 +8,7 @@ from adapter.errors import ArgumentError, CredentialError, NetworkError
 from adapter.testing._contract.mismatches import Mismatch
 from adapter.testing._live import behavior
 from adapter.testing._live.exchange import Credential
-from adapter.testing._live.fixtures import are_distinct, ways_to_create
+from adapter.testing._live.fixtures import are_distinct, is_worth_trying, ways_to_create
 from adapter.testing._live.guard import Marking
 from adapter.testing._live.items import entries_of
 from adapter.testing._live.outcomes import Outcome, Status, Untestable
@@ -19,6 +19,7 @@ from adapter.testing._live.run import NoReply, Run
 
 _BAD_INPUT = (400, 422)
 _IN_USE = re.compile(rb"already|duplicate|unique|taken|in use", re.IGNORECASE)
+_IGNORES_OPTIONS = "The server ignores an invalid value of an optional parameter, so a caller's slip goes unnoticed."
 _NOT_NEW = "few requests were sent, as nothing proves that it makes a new item each time"
 
 
@@ -29,6 +30,7 @@ class OperationTest:
         self._prober = Prober(endpoint, run)
         self._accepted: list[Attempt] = []
         self._refused: list[Attempt] = []
+        self._invalid: list[Attempt] = []
 
     def flow(self) -> Flow[Outcome]:
         """Raises `NetworkError` where the server cannot be reached, and `BlockedAddress` where it may not be."""
@@ -98,6 +100,8 @@ class OperationTest:
         except Untestable:
             yield from self._try_credential(least, "none")
             raise
+        finally:
+            self._weigh_acceptances()
         yield from self._try_credential(self._accepted[0].probe, "none")
         yield from self._try_credential(self._accepted[0].probe, "wrong")
         with suppress(Untestable):
@@ -119,17 +123,20 @@ class OperationTest:
 
     def _start_creating(self) -> Flow[bool]:
         """Make the first item in the safest way that the server takes. Returns whether more may be made."""
-        prober = self._prober
+        prober, status = self._prober, None
         for arguments, marking in ways_to_create(self._endpoint):
+            if status is not None and not is_worth_trying(marking, status):
+                break
             prober.marking, prober.marks_prove = marking, marking == "all"
-            probe = Probe(f"the {'least' if arguments == self._endpoint.least else 'full'} request", "plain", arguments)
-            guarded = yield from prober.aim(probe)
-            attempt = (yield from prober.send(probe, guarded)) if guarded else None
-            if attempt and attempt.item:
+            label = "the least request" if arguments == self._endpoint.least else "the full request"
+            attempt = yield from prober.attempt(Probe(label, "plain", arguments), keep=True)
+            if attempt is None:
+                break
+            if attempt.item:
                 self._accepted.append(attempt)
                 return (yield from self._study_create(attempt, marking))
-            if attempt and attempt.reply.status in NOT_LET_IN:
-                break
+            status = attempt.reply.status
+        prober.marking, prober.marks_prove = "all", True
         return True
 
     def _study_create(self, first: Attempt, marking: Marking) -> Flow[bool]:
@@ -179,8 +186,7 @@ class OperationTest:
 
     def _sort(self, attempt: Attempt) -> None:
         if attempt.probe.role == "invalid":
-            if attempt.reply.succeeded:
-                self._weigh_acceptance(attempt)
+            self._invalid.append(attempt)
         elif attempt.reply.status >= 400:
             self._refused.append(attempt)
         else:
@@ -200,10 +206,26 @@ class OperationTest:
     def _is_lister(self) -> bool:
         return self._endpoint.resources.lister(self._endpoint.kind) is self._endpoint
 
-    def _weigh_acceptance(self, attempt: Attempt) -> None:
-        label = attempt.probe.label
-        mismatch = Mismatch("status", "a refusal (4xx)", f"{attempt.reply.status}, so the invalid request was accepted")
-        self._prober.fail(label, attempt.exchange, mismatch, label)
+    def _weigh_acceptances(self) -> None:
+        """Many servers ignore an optional parameter that they cannot read. One that checks some should check all."""
+        ignored = self._ignored_options()
+        for attempt in self._invalid:
+            if not attempt.reply.succeeded:
+                continue
+            label, got = attempt.probe.label, f"{attempt.reply.status}, so the invalid request was accepted"
+            mismatch = Mismatch("status", "a refusal (4xx)", got)
+            if _option_of(attempt) in ignored:
+                self._prober.advise(_IGNORES_OPTIONS, attempt, mismatch, label)
+            else:
+                self._prober.fail(label, attempt.exchange, mismatch, label)
+
+    def _ignored_options(self) -> set[str | None]:
+        """The optional parameters of which no value was refused, in a read that took every value of a wrong type."""
+        options = [attempt for attempt in self._invalid if _option_of(attempt)]
+        mistyped = [attempt for attempt in options if attempt.probe.is_mistyped]
+        if self._endpoint.action != "reads" or not mistyped or not all(one.reply.succeeded for one in mistyped):
+            return set()
+        return set(map(_option_of, options)) - {_option_of(one) for one in options if not one.reply.succeeded}
 
     def _weigh_refusal(self, attempt: Attempt) -> Flow[None]:
         """A server may have rules that no schema states, but may not refuse its example or a limit that it names."""
@@ -224,6 +246,9 @@ class OperationTest:
             ids = {reference.parameter.name for reference in self._endpoint.references}
             sent = attempt.guarded.arguments
             return all(name in ids or sent.get(name) == value for name, value in probe.arguments.items())
+        # What suits an option of one item may depend on that item, as with `/files/{path}?type=directory`.
+        if self._endpoint.action == "reads" and self._endpoint.target and probe.varied and probe.varied.options:
+            return False
         if probe.role == "limit" and probe.control is not None:
             control = yield from self._prober.attempt(probe._replace(role="edge", arguments=probe.control))
             return control is not None and control.reply.succeeded
@@ -255,6 +280,14 @@ class OperationTest:
             yield from behavior.check_update(self._prober)
         elif self._endpoint.action == "deletes":
             yield from behavior.check_delete(self._prober, self._accepted[0].probe)
+
+
+def _option_of(attempt: Attempt) -> str | None:
+    """The optional parameter outside the body that a probe varied."""
+    varied = attempt.probe.varied
+    if varied is None or varied.in_body or varied.parameter.required:
+        return None
+    return varied.parameter.name
 
 
 def _status(has_failed: bool, reason: str) -> Status:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from adapter._flow import Flow
 from adapter._net.redaction import redact
-from adapter._spec.api import SAFE_METHODS
 from adapter._spec.model import is_json
 from adapter.errors import ArgumentError
 from adapter.testing._contract.mismatches import Mismatch
@@ -53,13 +52,13 @@ class Prober:
         self._server_errors: set[int] = set()
         self._last_validated: tuple[object, ...] = ()
 
-    def attempt(self, probe: Probe, credential: Credential = "own") -> Flow[Attempt | None]:
-        """Send a probe, and delete what it made. None where it could not be sent safely, or got no reply."""
+    def attempt(self, probe: Probe, credential: Credential = "own", *, keep: bool = False) -> Flow[Attempt | None]:
+        """Send a probe, and delete what it made unless `keep` is set. None where it is unsafe, or got no reply."""
         guarded = yield from self.aim(probe, credential)
         if guarded is None:
             return None
         attempt = yield from self.send(probe, guarded, credential)
-        if attempt and self.endpoint.action == "creates":
+        if attempt and self.endpoint.action == "creates" and not keep:
             yield from self.ledger.remove(attempt.item)
         return attempt
 
@@ -75,9 +74,6 @@ class Prober:
         except Untestable:
             if credential == "own" and probe.role == "plain":
                 raise
-            return None
-        tool = self.endpoint.tool
-        if self.endpoint.action == "reads" and tool.method in SAFE_METHODS and tool._writes(guarded.arguments):
             return None
         return guarded if _keeps_its_point(probe, guarded) else None
 
@@ -132,7 +128,8 @@ class Prober:
 
     def _validate(self, attempt: Attempt) -> None:
         probe, reply, contract = attempt.probe, attempt.reply, self.endpoint.contract
-        if reply.status >= 500:
+        # A 501 that is declared is how the server says that it does not offer something.
+        if reply.status >= 500 and not (reply.status == 501 and "501" in contract.responses):
             self._fail_for_server_error(attempt)
         elif _is_refused_by_router(probe, reply):
             return

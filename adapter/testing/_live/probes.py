@@ -29,6 +29,7 @@ _MOST_ITEMS = 100
 _MOST_PER_ARGUMENT = 60
 _DEPTH = 3
 _STRICT_FORMATS = ("date", "date-time", "time", "uuid", "email", "uri", "ipv4", "ipv6")
+_MISTYPED = "of the wrong type"
 _NON_ASCII = "日本語 é'\"😀 and more"
 _WRONG_TYPES: dict[str, Any] = {
     "integer": "not-a-number",
@@ -49,6 +50,7 @@ class Probe(NamedTuple):
     control: Json | None = None
     """For a `limit`, the same arguments with an ordinary value in its place."""
     damage: Damage = None
+    is_mistyped: bool = False
 
 
 class _Change(NamedTuple):
@@ -115,19 +117,24 @@ def _damaged(tool: HttpTool, full: Json) -> Iterator[Probe]:
 def _varied(tool: HttpTool, argument: Field, base: Json) -> Iterator[Probe]:
     encoding = tool._body.encoding if tool._body and argument.in_body else None
     if _can_be_missed(tool, argument):
-        damage: Damage = "present" if encoding == "json" else None
-        if argument.parameter.location == "body":
-            damage = "absent"
-        yield Probe(
-            f"{argument.label} left out", "invalid", with_value(base, argument.path, OMIT), argument, None, damage
-        )
+        yield _left_out(argument, base, encoding == "json")
     if argument.parameter.binary or encoding == "text":
         return
     for field, change in _changes_within(argument, encoding == "json", _DEPTH):
         arguments = with_value(base, field.path, change.value)
         if _is_as_claimed(tool, argument, arguments, change):
             control = None if change.control is None else with_value(base, field.path, change.control)
-            yield Probe(f"{field.label} {change.what}", change.role, arguments, field, control)
+            yield Probe(
+                f"{field.label} {change.what}", change.role, arguments, field, control, None, change.what == _MISTYPED
+            )
+
+
+def _left_out(argument: Field, base: Json, as_json: bool) -> Probe:
+    """Without its last field a JSON body is still sent, and without the whole body none is."""
+    damage: Damage = "present" if as_json else None
+    if argument.parameter.location == "body":
+        damage = "absent"
+    return Probe(f"{argument.label} left out", "invalid", with_value(base, argument.path, OMIT), argument, None, damage)
 
 
 def _can_be_missed(tool: HttpTool, argument: Field) -> bool:
@@ -135,7 +142,9 @@ def _can_be_missed(tool: HttpTool, argument: Field) -> bool:
     parameter, body = argument.parameter, tool._body
     if not parameter.required or parameter.location == "path" or parameter.wire_name.lower() == "user-agent":
         return False
-    return not argument.in_body or body is None or body.encoding == "json" or body.required
+    return (
+        not argument.in_body or body is None or body.encoding == "json" or (body.required and body.encoding != "text")
+    )
 
 
 def _is_as_claimed(tool: HttpTool, argument: Field, arguments: Json, change: _Change) -> bool:
@@ -169,10 +178,10 @@ def _changes(field: Field, as_json: bool) -> Iterator[_Change]:
     """Values to put in its place. The caller drops those that are not as valid or invalid as they claim."""
     shape = field.shape
     kind = _type_of(shape)
-    if as_json and (kind or "anyOf" in shape):
+    if as_json:
         yield _Change("edge", "as null", None)
     if kind in ("integer", "number", "boolean") or (kind and as_json):
-        yield _Change("invalid", "of the wrong type", _WRONG_TYPES[kind])
+        yield _Change("invalid", _MISTYPED, _WRONG_TYPES[kind])
     if "enum" in shape:
         yield from _options(shape["enum"], field.value)
         return

@@ -87,6 +87,22 @@ class Endpoint:
     def target(self) -> Reference | None:
         return next((reference for reference in self.references if reference.is_target), None)
 
+    @cached_property
+    def home(self) -> Kind:
+        """For a create, the kind under which its items are read and deleted.
+
+        It need not be its own: `POST /orgs/{org}/repos` may make what `/repos/{owner}/{repo}` holds.
+        """
+        if self.resources.deleter(self.kind) is None:
+            for home, reader in self.resources.homes.items():
+                if _last_noun(home) == _last_noun(self.kind) or self._shows_the_same_as(reader):
+                    return home
+        return self.kind
+
+    def _shows_the_same_as(self, other: "Endpoint") -> bool:
+        name = self.tool._operation.result_schema.get("$ref")
+        return name is not None and name == other.tool._operation.result_schema.get("$ref")
+
     def gives_list(self) -> bool:
         resolve = self.tool._operation.api.replies.resolve
         result = resolve(self.tool._operation.result_schema)
@@ -169,8 +185,8 @@ class Resources:
 
     def nouns(self, kind: Kind) -> tuple[str, ...]:
         """The stems of what an item is called: by its path, and by a name such as `createPerson` for `/people`."""
-        nouns = list(kind[-1:])
-        creator = self.creator(kind)
+        nouns = [_last_noun(kind)]
+        creator = next(iter(self._callable(kind, "creates")), None)
         name = words(creator.tool.operation_id or "") if creator else ()
         # In `addUser` on `/users/{id}/teams`, the noun is another item's.
         if len(name) == 2 and name[0] in VERBS and stem(name[1]) not in (*self._by_noun, *kind):
@@ -178,7 +194,28 @@ class Resources:
         return tuple(filter(None, map(folded, nouns)))
 
     def creator(self, kind: Kind) -> Endpoint | None:
-        return next(iter(self._callable(kind, "creates")), None)
+        """One at the kind's own path, or else the one elsewhere that needs the fewest other items."""
+        own = self._callable(kind, "creates")
+        if own or kind not in self.homes:
+            return next(iter(own), None)
+        elsewhere = [creator for creator in self._creators if creator.home == kind]
+        return min(elsewhere, key=lambda creator: len(creator.kind), default=None)
+
+    @cached_property
+    def homes(self) -> dict[Kind, Endpoint]:
+        """The kinds at the top of the API that can be read and deleted, but not made there, each with its reader."""
+        found = {}
+        for kind in self._by_kind:
+            home = kind[:-1]
+            if kind[-1:] != ("{}",) or "{}" in home[:-1] or self._callable(home, "creates"):
+                continue
+            if self.deleter(home) and (reader := self.reader(home)):
+                found[home] = reader
+        return found
+
+    @cached_property
+    def _creators(self) -> list[Endpoint]:
+        return [endpoint for endpoint in self.endpoints if endpoint.action == "creates" and not endpoint.obstacle]
 
     def lister(self, kind: Kind) -> Endpoint | None:
         if kind[-1:] == ("{}",):
@@ -208,6 +245,10 @@ class Resources:
     def _of_one(self, kind: Kind, action: Action) -> list[Endpoint]:
         near = self._callable((*kind, "{}"), action) + self._callable(kind, action)
         return [endpoint for endpoint in near if _targets(endpoint, kind)]
+
+
+def _last_noun(kind: Kind) -> str:
+    return next((noun for noun in reversed(kind) if noun != "{}"), "")
 
 
 def _targets(endpoint: Endpoint, kind: Kind) -> bool:

@@ -32,8 +32,8 @@ def answer(
     """A reply that meets the description in all that is not given. Raises `NoValue` where no body can."""
     status = status or _success(contract)
     response = contract.response_for(status) or DeclaredResponse(operation, {})
-    media_type = min(response.bodies, key=lambda name: not is_json(name), default="")
-    has_body = bool(media_type) and status not in _BODILESS and operation.method != "HEAD"
+    media_type = _preferred(response)
+    has_body = _has_body(operation, status, media_type)
     if body is GENERATED:
         body = _body(operation, response, media_type) if has_body else None
     sent, content = _headers(response, operation.api.replies), None
@@ -50,6 +50,14 @@ def _success(contract: Contract) -> int:
     if not usable or (usable[0] >= 300 and "default" in contract.responses):
         return 200
     return usable[0]
+
+
+def _preferred(response: DeclaredResponse) -> str:
+    return min(response.bodies, key=lambda name: not is_json(name), default="")
+
+
+def _has_body(operation: Operation, status: int, media_type: str) -> bool:
+    return bool(media_type) and status not in _BODILESS and operation.method != "HEAD"
 
 
 def _headers(response: DeclaredResponse, schemas: Schemas) -> httpx.Headers:

@@ -175,7 +175,7 @@ class PluginMock:
         matches = self._routes.find(request)
         if not matches:
             return self._handle_other(request)
-        # Paths that differ only in their parameters' names or types match alike.
+        # Paths that differ only in their parameters' names, types or patterns match alike.
         readings = [(route, *read_request(route, request, path)) for route, path in matches]
         route, arguments, faults = min(readings, key=lambda reading: bool(reading[2]))
         call = MockCall(route.tool.name, arguments, request)

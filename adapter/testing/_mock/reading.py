@@ -1,19 +1,21 @@
 """A request that reaches the mock, as the arguments that it holds."""
 
+from decimal import Decimal
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 import httpx
-from pydantic_core import from_json
 
 from adapter._spec.document import Json
 from adapter._spec.model import Body, Parameter, essence, is_json
 from adapter._tools.http_tool import HttpTool
+from adapter._wire.json_text import read_json
 from adapter._wire.replies import decode
-from adapter.testing._contract.decoding import ABSENT, UNREADABLE, Pairs, form_pairs, from_form, from_pairs, from_text
+from adapter.testing._contract.decoding import ABSENT, UNREADABLE, Pairs, form_parts, from_form, from_pairs, from_text
 from adapter.testing._contract.mismatches import Mismatch, brief
 from adapter.testing._contract.security import required_schemes
 from adapter.testing._mock.routing import Route
+from adapter.testing._samples.formats import TEXT_SAMPLES
 
 
 def read_request(route: Route, request: httpx.Request, path: dict[str, str]) -> tuple[Json, list[Mismatch]]:
@@ -30,8 +32,8 @@ def read_request(route: Route, request: httpx.Request, path: dict[str, str]) -> 
     except ValueError:
         body = UNREADABLE
         faults.append(Mismatch("body", "JSON", brief(request.content)))
-    faults += route.contract.validate_request_body(_without_bytes(body), content_type)
-    return arguments | _body_arguments(tool, body, request.content), faults
+    faults += route.contract.validate_request_body(_as_plain_json(body), content_type)
+    return _body_arguments(tool, body, request.content) | arguments, faults
 
 
 def _parameter_value(tool: HttpTool, parameter: Parameter, request: httpx.Request, path: dict[str, str]) -> Any:
@@ -63,13 +65,13 @@ def _body_value(tool: HttpTool, content: bytes, content_type: str) -> Any:
     body, name = tool._operation.inputs.body, essence(content_type)
     if body is None or not content:
         return ABSENT
-    if body.encoding == "bytes":
+    if body.encoding == "bytes" or body.positions:
         return UNREADABLE
     if body.encoding == "text":
         text = decode(content, "text/plain")
         return text if name == essence(body.media_type) and isinstance(text, str) else UNREADABLE
     if is_json(name):
-        return from_json(content, allow_inf_nan=False)
+        return read_json(content)
     return _form_value(tool, body, content, content_type)
 
 
@@ -77,18 +79,23 @@ def _form_value(tool: HttpTool, body: Body, content: bytes, content_type: str) -
     name = essence(content_type)
     if not name.startswith("multipart/") and not name.endswith("urlencoded"):
         return UNREADABLE
+    if body.with_files and name.startswith("multipart/"):
+        body = body.with_files()
     fields = body.fields or {p.wire_name: p for p in tool._declared if p.location == "field"}
-    return from_form(fields, form_pairs(content, content_type), tool.schemas)
+    return from_form(fields, form_parts(content, content_type), tool.schemas)
 
 
 def _body_arguments(tool: HttpTool, body: Any, content: bytes) -> Json:
-    arguments = {}
+    names: dict[Any, str] = {}
     for parameter in tool._declared:
         if parameter.location == "body" and body is not ABSENT:
-            arguments[parameter.name] = content if body is UNREADABLE else body
-        elif parameter.location == "field" and isinstance(body, dict) and parameter.wire_name in body:
-            arguments[parameter.name] = body[parameter.wire_name]
-    return arguments
+            return {parameter.name: content if body is UNREADABLE else body}
+        if parameter.location == "field":
+            names[parameter.wire_name] = parameter.name
+    if not isinstance(body, dict) or tool._body is None:
+        return {}
+    takes_further = tool._body.extra is not None
+    return {names.get(key, str(key)): value for key, value in body.items() if key in names or takes_further}
 
 
 def _missing_credentials(tool: HttpTool, request: httpx.Request) -> list[Mismatch]:
@@ -109,10 +116,12 @@ def _cookies(request: httpx.Request) -> Pairs:
     return [(name, unquote(value)) for name, _, value in pairs if name]
 
 
-def _without_bytes(value: Any) -> Any:
-    """A form with text standing in for each file, which a schema cannot judge."""
+def _as_plain_json(value: Any) -> Any:
+    """With text in the place of each file, and floats for long numbers. The text is a URL, as Django's files are."""
     if isinstance(value, dict):
-        return {name: _without_bytes(member) for name, member in value.items()}
+        return {name: _as_plain_json(member) for name, member in value.items()}
     if isinstance(value, list):
-        return list(map(_without_bytes, value))
-    return "file" if isinstance(value, bytes) else value
+        return list(map(_as_plain_json, value))
+    if isinstance(value, Decimal):
+        return float(value)
+    return TEXT_SAMPLES["uri"] if isinstance(value, bytes) else value

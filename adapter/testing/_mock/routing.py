@@ -49,7 +49,15 @@ class Route:
         if found is None:
             return None
         values = dict(zip(PLACEHOLDER.findall(self._template), found.groups(), strict=False))
-        given = dict(pair.partition("=")[::2] for pair in query.pairs_of(target))
+        in_query = self._match_query(target)
+        if in_query is None:
+            return None
+        values |= in_query
+        return {name: _unquoted(text) if self._is_quoted(name) else text for name, text in values.items()}
+
+    def _match_query(self, target: str) -> dict[str, str] | None:
+        """The parameters in the query that the path itself holds, if the request has its fixed values."""
+        given, values = dict(pair.partition("=")[::2] for pair in query.pairs_of(target)), {}
         for pair in query.pairs_of(self._template):
             name, _, value = pair.partition("=")
             placeholder = PLACEHOLDER.fullmatch(value)
@@ -58,6 +66,10 @@ class Route:
             elif "{" not in value and given.get(as_target(name)) != as_target(value):
                 return None
         return values
+
+    def _is_quoted(self, name: str) -> bool:
+        """Whether it is an OData string, which may be empty and in which an apostrophe is doubled."""
+        return f"'{{{name}}}'" in self._template
 
     @property
     def _template(self) -> str:
@@ -71,7 +83,7 @@ class Route:
             if index % 2 == 0:
                 pattern += re.escape(as_target(piece))
             else:
-                pattern += "(.+)" if piece in spanning else "([^/]+)"
+                pattern += "(.+)" if piece in spanning else f"([^/]{'*' if self._is_quoted(piece) else '+'})"
         return re.compile(pattern or "/")
 
 
@@ -105,3 +117,7 @@ class Routes:
         """Whether a URL is under one of the servers."""
         origin, path = split_url(url)
         return any(origin == own and f"{path}/".startswith(f"{base_path}/") for own, base_path in self._servers)
+
+
+def _unquoted(text: str) -> str:
+    return text.replace("%27", "'").replace("''", "'")

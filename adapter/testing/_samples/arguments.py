@@ -6,7 +6,7 @@ from typing import Any
 
 from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
-from adapter._spec.model import Parameter
+from adapter._spec.model import Body, Parameter
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.tool import Tool
 from adapter.errors import ArgumentError
@@ -30,8 +30,7 @@ def sample_arguments(tool: Tool, *, full: bool = False) -> dict[str, Any]:
         ArgumentError: No valid arguments were found.
     """
     values = _values(tool, full)
-    # Few authors mark a body as required, though few servers do without one.
-    needed = [p.name for p in tool.parameters if p.name in values and (p.required or p.location in ("body", "path"))]
+    needed = [parameter.name for parameter in tool.parameters if parameter.name in values and _is_needed(parameter)]
     optional = [name for name in values if name not in needed]
     for names in islice(_selections(tool, needed, optional, full), _MOST_SELECTIONS):
         arguments = {name: value for name, value in values.items() if name in names}
@@ -47,6 +46,11 @@ def are_valid(tool: Tool, arguments: Json) -> bool:
     except ArgumentError:
         return False
     return True
+
+
+def _is_needed(parameter: Parameter) -> bool:
+    """Few authors mark a body as required, though few servers do without one."""
+    return parameter.required or parameter.location in ("body", "path")
 
 
 def _values(tool: Tool, full: bool) -> Json:
@@ -69,7 +73,24 @@ def _made_up(parameter: Parameter, tool: Tool, full: bool) -> Any:
     if parameter.binary:
         return [_FILE] if "array" in types_of(tool.schemas.resolve(parameter.schema)) else _FILE
     # Outside a body, an empty array or object is written as nothing at all.
-    return sample(parameter.schema, tool.schemas, full=full or parameter.location not in ("field", "body"))
+    value = sample(parameter.schema, tool.schemas, full=full or parameter.location not in ("field", "body"))
+    if parameter.location == "body" and tool._body and tool._body.encoding == "multipart":
+        return _with_files(value, tool._body)
+    return value
+
+
+def _with_files(parts: Any, body: Body) -> Any:
+    """A whole multipart body, with bytes in the place of the text that was made up for each file."""
+    if isinstance(parts, dict):
+        files = [name for name, field in body.fields.items() if field.binary]
+        return {name: _as_file(value) if name in files else value for name, value in parts.items()}
+    if isinstance(parts, list) and body.positions:
+        return [_as_file(value) if body.part_at(index).binary else value for index, value in enumerate(parts)]
+    return parts
+
+
+def _as_file(value: Any) -> Any:
+    return [_FILE] * len(value) if isinstance(value, list) else _FILE
 
 
 def _selections(tool: Tool, needed: list[str], optional: list[str], full: bool) -> Iterator[set[str]]:
