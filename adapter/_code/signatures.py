@@ -27,6 +27,10 @@ from adapter.typed._source import docstring
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None", "any": "Any"}
 # What tells one item from another, in the order in which a script is likely to want it.
 _MAIN = ("id", "number", "name", "login", "username", "title", "key", "slug", "state", "status")
+_USUAL = re.compile(
+    r"(?i)(user|author|owner|creator|reporter|assignee|label|tag|type|kind|description|body|text|content|email|amount"
+    r"|total|count|data|item|result)s?|(created|updated)(_?at)?"
+)
 _BOILERPLATE = re.compile(r"(?i)(url|uri|href|links?|node_id|etag)$")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}")
 _WRAPPER_MEMBERS = 6
@@ -47,11 +51,17 @@ class _Detail(NamedTuple):
 # From the fullest to the barest. The first that fits is used.
 _FULL = (
     _Detail(200, 50, (200, 30, 8), 200),
-    _Detail(200, 30, (100, 8, 3), 100),
-    _Detail(100, 20, (60, 4), 60),
+    _Detail(200, 30, (100, 8, 3), 150),
+    _Detail(100, 20, (100, 3), 80),
     _Detail(100, 10, (100, 3), 0),
 )
-_BRIEF = (_Detail(16, 8, (24, 3), 0), _Detail(10, 5, (14, 2), 0), _Detail(5, 4, (8,), 0), _Detail(0, 3, (4,), 0))
+_BRIEF = (
+    _Detail(16, 8, (16, 2), 0),
+    _Detail(16, 5, (10, 2), 0),
+    _Detail(16, 5, (6,), 0),
+    _Detail(6, 4, (6,), 0),
+    _Detail(0, 3, (4,), 0),
+)
 
 
 def signature(tool: Tool, room: int, *, query: str = "", full: bool = False) -> str:
@@ -62,6 +72,11 @@ def signature(tool: Tool, room: int, *, query: str = "", full: bool = False) -> 
         if len(text) <= room:
             break
     return shortened(text, room)
+
+
+def mention(tool: Tool) -> str:
+    """One line, for a tool that is unlikely to be the one wanted."""
+    return f"{tool.name}(...)  # {visible(shortened(_one_line(_summary(tool)), 60))}"
 
 
 class _Writer:
@@ -147,8 +162,11 @@ class _Writer:
         if member.key.lower() in _MAIN:
             return _MAIN.index(member.key.lower())
         if _BOILERPLATE.search(member.key):
-            return len(_MAIN) + 2
-        return len(_MAIN) if self._is_wanted(member.key) else len(_MAIN) + 1
+            return len(_MAIN) + 3
+        if self._is_wanted(member.key) or _USUAL.fullmatch(member.key):
+            return len(_MAIN)
+        is_flag = isinstance(member.shape, Scalar) and member.shape.kind == "boolean"
+        return len(_MAIN) + (2 if is_flag else 1)
 
     def _is_wanted(self, name: str) -> bool:
         return not self._wanted.isdisjoint(_words(name))

@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self
 
 from adapter._code.journal import VERSION, Journal
 from adapter._code.script import Script
-from adapter._code.signatures import signature
+from adapter._code.signatures import mention, signature
 from adapter._code.source import Source, normalized
 from adapter._flow import Flow
 from adapter._spec.document import Document
@@ -17,37 +17,57 @@ from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.consent import Approve
 from adapter._tools.results.result import Result
-from adapter._tools.tool import Tool, ToolCall, Wrapper
+from adapter._tools.tool import Arguments, Tool, ToolCall, Wrapper
 from adapter._tools.toolset import Toolset
 from adapter.errors import ArgumentError, StorageError
 from adapter.limits import Limits
 
 _FOUND = 5
 _SEARCH_CHARS = 3900
-_BEST_CHARS, _OTHER_CHARS = 900, 450
+_BEST_CHARS, _OTHER_CHARS = 900, 550
+_SURE, _UNLIKELY = 0.8, 0.02
 _NAMED_PLUGINS = 10
 _RUN_CODE = """\
-Run a Python script that calls the functions that search_tools shows, and return the value of its last expression. \
-Do a whole task in one script, and return only what you need.
-Call a function by its name, with keyword arguments and no import. It returns plain dicts and lists, and raises \
-RuntimeError for an API's error. f.items(...) returns the items of all pages as one list. A file is bytes; to name \
-one, pass {"content": data, "filename": "a.png"}.
-The user is asked before each write, and a refusal ends the script. There is no file system, network or yield, and \
-nothing is kept between scripts. You can import json, re, math, datetime, collections, itertools, statistics, csv, \
-base64."""
+Run a Python script, and return the value of its last expression. Do a whole task in one script, and return only what \
+you need. Call the functions that search_tools shows by name, with keyword arguments. They return plain dicts and \
+lists, or raise RuntimeError. f.items(...) gives one list of all pages' items. A file is bytes, or {"content": data, \
+"filename": name}. The user is asked before each write. There is no file system, network or yield, and no state \
+between scripts. json, re, math, datetime and collections can be imported."""
 
 
 class _Ranked(Protocol):
     @property
     def tool(self) -> Tool: ...
 
+    @property
+    def score(self) -> float: ...
+
 
 Rank = Callable[[str, int], Flow[Sequence[_Ranked]]]
 
 
-def code_toolset(tools: Toolset, rank: Rank) -> Toolset:
-    """`search_tools` and `run_code` over `tools`. `rank` gives the best so many for a query."""
-    return Toolset(SearchSignatures(tools, rank), RunCode(tools))
+def code_toolset(tools: Toolset, rank: Rank, described: Toolset | None = None) -> Toolset:
+    """`search_tools` and `run_code` over `tools`.
+
+    Args:
+        tools: What a script can call.
+        rank: Gives the best so many for a query, each with the chance that it is the one meant.
+        described: The tools that `tools` is a view of, if it is one. A view makes a copy of each tool that is read.
+    """
+    both = SearchSignatures(described or tools, rank), RunCode(described or tools)
+    return _CodeToolset([tool._replace(_tools=tools) for tool in both], tools)
+
+
+class _CodeToolset(Toolset):
+    def __init__(self, both: list[_CodeTool], catalogue: Toolset) -> None:
+        super().__init__(both)
+        self._catalogue = catalogue
+
+    def call_for(self, name: str, arguments: Arguments, id: str = "") -> ToolCall:
+        # A model that has just read a signature is apt to call it as a tool.
+        if isinstance(name, str) and name not in self and name in self._catalogue:
+            raise ArgumentError(name, [f'call it in a script: run_code with {{"code": "{name}(...)"}}'])
+        return super().call_for(name, arguments, id)
 
 
 def _text_parameter(name: str, description: str) -> Parameter:
@@ -67,15 +87,15 @@ class SearchSignatures(_CodeTool):
 
     name = "search_tools"
     _fixed_consent = False
-    _declared = (_text_parameter("query", "One action and its subject in a few words, or exact names of functions."),)
+    _declared = (_text_parameter("query", "One action in a few words, or exact names."),)
 
     def __init__(self, tools: Toolset, rank: Rank) -> None:
         super().__init__(tools)
         self._rank = rank
         plugins = ", ".join(list(dict.fromkeys(tool.plugin_name[:64] for tool in tools))[:_NAMED_PLUGINS])
         self.description = (
-            f"Search {len(tools):,} Python functions ({plugins}) to call in run_code. Returns short signatures, best "
-            "first. An exact name gives that function in full."
+            f"Search {len(tools):,} Python functions ({plugins}) for run_code. Returns short signatures, or full ones "
+            "for exact names."
         )
 
     def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
@@ -85,17 +105,22 @@ class SearchSignatures(_CodeTool):
         if names and len(names) <= _FOUND and all(name in self._tools for name in names):
             return "\n".join(signature(self._tools[name], room // len(names) - 1, full=True) for name in names)
         found = yield from self._rank(query, _FOUND)
-        return self._listed([each.tool for each in found if each.tool in self._tools], query, room)
+        return self._listed([each for each in found if each.tool in self._tools], query, room)
 
-    def _listed(self, tools: list[Tool], query: str, room: int) -> str:
-        signatures: list[str] = []
-        for tool in tools:
-            share = min(_OTHER_CHARS if signatures else _BEST_CHARS, room)
-            if signatures and share < _OTHER_CHARS:
+    def _listed(self, found: list[_Ranked], query: str, room: int) -> str:
+        lines: list[str] = []
+        for each in found:
+            tool = self._tools[each.tool.name]
+            if not lines:
+                lines.append(signature(tool, min(_BEST_CHARS, room), query=query))
+            elif found[0].score >= _SURE and each.score < _UNLIKELY:
+                lines.append(mention(tool))
+            else:
+                lines.append(signature(tool, _OTHER_CHARS, query=query))
+            room -= len(lines[-1]) + 1
+            if room < _OTHER_CHARS:
                 break
-            signatures.append(signature(self._tools[tool.name], share, query=query))
-            room -= len(signatures[-1]) + 1
-        return "\n".join(signatures) or "No function fits that. Try other words."
+        return "\n".join(lines) or "No function fits that. Try other words."
 
 
 class RunCode(_CodeTool):

@@ -316,3 +316,19 @@ def test_without_the_extra_the_error_names_it():
     program += "adapter.ActionPlanner(adapter.time_plugin(), embedder=None).as_toolset(code=True)"
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=os.environ)
     assert "openapi-plugin-adapter[code]" in ended.stderr.splitlines()[-1]
+
+
+def test_a_model_that_calls_a_function_as_a_tool_is_told_how(plugin, desk):
+    assert "run_code" in told(code_tools(plugin).dispatch("whoami"))["error"]
+    assert desk.requests == []
+
+
+def test_a_wrapper_sees_each_call_of_a_script(plugin):
+    seen = []
+
+    def watch(call, proceed):
+        seen.append(call.tool.name)
+        return proceed()
+
+    code_tools(plugin).wrap(watch).dispatch("run_code", {"code": "whoami()\nget_ticket(id=1)"})
+    assert seen == ["whoami", "get_ticket"]

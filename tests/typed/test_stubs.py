@@ -176,7 +176,7 @@ def test_any_text_stays_one_string(text):
     [
         ({"type": ["integer", "null"]}, "int | None", None),
         ({"enum": ["a", 1, None]}, 'Literal["a", 1] | None', None),
-        ({"type": "number", "enum": [0.5]}, "float", None),
+        ({"type": "number", "enum": [0.5]}, "float | Decimal", "float"),
         ({"type": "string", "format": "date-time"}, "str | datetime", "str"),
         ({"type": "array", "items": {"oneOf": [TEXT, {"type": "boolean"}]}}, "list[str | bool]", None),
         ({"type": "array", "prefixItems": [TEXT], "items": {"type": "integer"}}, "list[Any]", None),
