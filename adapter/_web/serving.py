@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import uvicorn
 
@@ -21,6 +22,8 @@ def serve(
     assistant: Chat | ActionPlanner,
     storage: Storage,
     *,
+    planner: ActionPlanner | None = None,
+    review: Callable[[Plugin], Any] | None = None,
     port: int,
     budget: int,
     announce: Callable[[str], None],
