@@ -10,7 +10,7 @@ import openai
 import pytest
 from click.testing import CliRunner
 
-from adapter import ArgumentError, ChatModel, EndpointEmbedder, ModelError, PromptFunction
+from adapter import ArgumentError, Chat, ChatModel, EndpointEmbedder, ModelError, Plugin, PromptFunction, Storage
 from adapter._cli.models import model_options
 from adapter._flow import drive, iterate
 from adapter._models.completion import Usage
@@ -86,6 +86,20 @@ def test_a_conversation_goes_on_with_another_model(first, second):
     with ScriptedServer("Still here.", provider=second) as server:
         assert server.model("other").complete(messages, tools=TOOLS).text == "Still here."
     assert "sealed" not in json.dumps(server.requests)
+
+
+@pytest.mark.parametrize("provider", ["openai", "openrouter"])
+def test_reasoning_outlasts_a_pause_in_storage(server, provider, tmp_path):
+    def add() -> str:
+        return "added"
+
+    server.provider, plugin = provider, Plugin.from_functions("list", [add])
+    server.add(calls(add={}), "Done.")
+    for step in (lambda chat: chat.send("hello"), lambda chat: chat.resume(True)):
+        with Storage(tmp_path / "chat.db", embedder=None) as storage:
+            reply = step(Chat(plugin, model=server.model(), history=storage.history("ann", "first")))
+    assert reply.text == "Done."
+    assert "sealed by scripted" in json.dumps(server.requests[-1])
 
 
 def test_reasoning_is_left_out_when_it_no_longer_fits_its_message_or_cannot_be_read(server):
