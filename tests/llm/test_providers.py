@@ -96,8 +96,8 @@ def test_reasoning_outlasts_a_pause_in_storage(server, provider, tmp_path):
     server.provider, plugin = provider, Plugin.from_functions("list", [add])
     server.add(calls(add={}), "Done.")
     for step in (lambda chat: chat.send("hello"), lambda chat: chat.resume(True)):
-        with Storage(tmp_path / "chat.db", embedder=None) as storage:
-            reply = step(Chat(plugin, model=server.model(), history=storage.history("ann", "first")))
+        with Storage(tmp_path / "chat.db") as storage:
+            reply = step(Chat(plugin, model=server.model(), history=storage.history("first")))
     assert reply.text == "Done."
     assert "sealed by scripted" in json.dumps(server.requests[-1])
 

@@ -16,7 +16,9 @@ NESTING = frozenset({*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS})
 _OF_THE_TYPE = ("type", "const", "items", "anyOf")
 _DROPPED_WHEN_FOLDED = NESTING - {"items", "anyOf"} | {"required", "dependentRequired"}
 _CONDITIONS = frozenset({"not", "if", "then", "else"})
-_MOST_BRANCHES, _MOST_VALUES, _LONGEST_NAMES = 8, 30, 120
+_MOST_BRANCHES, _MOST_VALUES = 8, 30
+# How many characters a folded object's member names may take, beside its type and beside its description.
+_FEW_NAMES, _LONGEST_NAMES = 40, 120
 
 
 def outline(schema: Json, detail: int) -> Rewritten:
@@ -71,9 +73,9 @@ def _about_members(schema: Json, detail: int) -> str:
     if not schema["properties"]:
         is_map = isinstance(schema.get("additionalProperties"), dict)
         return "Folded: its values are not shown." if is_map else ""
-    if detail == TYPE_ONLY:
-        return "Folded: its members are not shown."
     names = ", ".join(schema["properties"])
+    if detail == TYPE_ONLY and len(names) > _FEW_NAMES:
+        return "Folded: its members are not shown."
     if len(names) > _LONGEST_NAMES:
         names = shortened(names, _LONGEST_NAMES).rpartition(", ")[0] + ", ..."
     return f"Folded. Members: {names}"
