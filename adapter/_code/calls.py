@@ -34,7 +34,7 @@ def read(tool: Tool, positional: tuple[Any, ...], keywords: dict[str, Any]) -> T
     for parameter in tool.parameters:
         value = given.get(parameter.name)
         if value is not None and (parameter.binary or (parameter.accepts_file and isinstance(value, dict))):
-            given[parameter.name] = _as_file(value)
+            given[parameter.name] = _as_file(value, tool.name)
     given = tool._from_model(given)
     checked = tool.check(given)
     return ToolCall(tool, {name: checked[name] for name in given if name in checked})
@@ -105,18 +105,18 @@ def _failure(call: ToolCall, error: AdapterError) -> dict[str, Any]:
     return {"outcome": outcome_of(call, error_result(error, _ERROR_CHARS)), "error": shortened(said, _ERROR_CHARS)}
 
 
-def _as_file(value: Any) -> Any:
+def _as_file(value: Any, tool: str) -> Any:
     """In a model's own call, text stands for base64. A script has bytes, so its text is a text file."""
-    if isinstance(value, str) and not _DATA_URL.match(value):
-        return value.encode(errors="replace")
+    if isinstance(value, str | bytes):
+        return value if isinstance(value, bytes) or _DATA_URL.match(value) else value.encode(errors="replace")
     if isinstance(value, dict) and "content" in value and value.keys() <= {"content", "filename", "media_type"}:
-        return _upload(**value)
+        return _upload(**value | {"content": _as_file(value["content"], tool)})
     if isinstance(value, list | tuple):
-        return [_as_file(item) for item in value]
-    return value
+        return [_as_file(item, tool) for item in value]
+    raise ArgumentError(tool, ['a file is bytes, text, or {"content": ..., "filename": ..., "media_type": ...}'])
 
 
 def _upload(content: Any, filename: Any = None, media_type: Any = None) -> Upload:
     # Only the last part of a name counts, so that it cannot steer where the server puts the file.
     name = re.split(r"[/\\]", str(filename or ""))[-1]
-    return Upload(_as_file(content), name if name.strip(".") else None, str(media_type) if media_type else None)
+    return Upload(content, name if name.strip(".") else None, str(media_type) if media_type else None)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import signal
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from adapter._flow import Flow, blocking
@@ -17,6 +21,8 @@ with needs_extra("code"):
 _SLEEPS = ("time.sleep", "asyncio.sleep")
 # Looking up a name and sleeping are requests to the host too.
 _REQUESTS_PER_CALL = 10
+# The sandbox's client keeps threads from its first use on. A fork lacks them, and would wait for them for ever.
+_used_in: set[int] = set()
 _HINTS = {
     "ModuleNotFoundError": "Tools need no import, and only some of the standard library is here.",
     "NotImplementedError": "Write this in another way, such as with a plain loop and a list.",
@@ -49,7 +55,8 @@ class Sandbox:
         self._source, self._limits, self._now, self._seed = source, limits, now, seed
         self._printed: list[str] = []
         self._room = limits.max_result_chars
-        self._resources = ExitStack()
+        self._resources, self._opening = ExitStack(), threading.Lock()
+        self._worker: int | None = None
 
     @property
     def printed(self) -> str:
@@ -64,29 +71,51 @@ class Sandbox:
             is_function: Whether a name that the script has not defined is one of the host's functions.
         """
         try:
-            state = yield blocking(self._start)
+            session = yield blocking(self._open)
+            state = yield from self._step(partial(session.feed_start, self._source, print_callback=self._print))
             while not isinstance(state, monty.MontyComplete):
                 if isinstance(state, monty.NameLookupSnapshot):
-                    state = yield blocking(_look_up, state, is_function(state.variable_name))
+                    state = yield from self._step(_look_up, state, is_function(state.variable_name))
                 elif state.is_os_function and state.function_name not in _SLEEPS:
-                    state = yield blocking(state.resume_not_handled)
+                    state = yield from self._step(state.resume_not_handled)
                 else:
                     value = yield from answer(self._request(state))
                     key = "exception" if isinstance(value, Exception) else "return_value"
-                    state = yield blocking(state.resume, {key: value})
+                    state = yield from self._step(state.resume, {key: value})
             return state.output
         except monty.MontyError as error:
             raise self._explained(error) from None
         finally:
-            self._resources.close()
+            with self._opening:
+                self._resources.close()
 
-    def _start(self) -> Any:
-        limits = self._limits
+    def _step(self, function: Callable[..., Any], *arguments: Any) -> Flow[Any]:
+        """Let the script run until its next request."""
         try:
-            pool = self._resources.enter_context(monty.Monty(min_processes=0, max_processes=1))
-        except OSError as error:
-            raise ScriptError(f"The sandbox cannot be started: {error}") from error
-        session = pool.checkout(
+            return (yield blocking(function, *arguments))
+        except BaseException as error:
+            # A cancelled task leaves it running, and closing the session would wait for its time limit.
+            if not isinstance(error, Exception) and self._worker:
+                with suppress(OSError):
+                    os.kill(self._worker, signal.SIGTERM)
+            raise
+
+    def _open(self) -> monty.MontySession:
+        if _used_in - {os.getpid()}:
+            raise ScriptError("No script can run in this process: it was forked from one that had already run a script")
+        _used_in.add(os.getpid())
+        with self._opening:
+            try:
+                pool = self._resources.enter_context(monty.Monty(min_processes=0, max_processes=1))
+            except OSError as error:
+                raise ScriptError(f"The sandbox cannot be started: {error}") from error
+            session = self._resources.enter_context(self._checkout(pool))
+            self._worker = session.worker_pid
+            return session
+
+    def _checkout(self, pool: monty.Monty) -> monty.MontySession:
+        limits = self._limits
+        return pool.checkout(
             limits={
                 "max_feed_duration_secs": limits.max_script_seconds,
                 "max_memory": limits.max_script_bytes,
@@ -95,7 +124,6 @@ class Sandbox:
             # A run that goes on after a pause must take the same path as the one before it.
             os_policy={"datetime": self._now, "random_start": {"seed": self._seed}, "sleep": "call_host"},
         )
-        return self._resources.enter_context(session).feed_start(self._source, print_callback=self._print)
 
     def _print(self, stream: str, text: str) -> None:
         if self._room >= 0:

@@ -64,7 +64,8 @@ class Source:
         try:
             self.nodes = list(ast.walk(ast.parse(code)))
         except SyntaxError as error:
-            raise ArgumentError("run_code", [f"line {error.lineno or 1}: SyntaxError: {error.msg}"]) from None
+            hint = " (inside an f-string, use the other kind of quotes)" if error.msg.startswith("f-string") else ""
+            raise ArgumentError("run_code", [f"line {error.lineno or 1}: SyntaxError: {error.msg}{hint}"]) from None
         except (ValueError, RecursionError, MemoryError):
             raise ArgumentError("run_code", ["the script is nested too deeply, or is not text"]) from None
         self.tools, self._bytes = tools, code.encode()
@@ -86,8 +87,11 @@ class Source:
 
     def runnable(self) -> str:
         """The text for the sandbox. Every line keeps its number."""
+        # `return` goes in front of any other edit at its place, as the sort is stable.
+        edits = [_Edit(self._start(last), self._start(last), "return ") for last in _last_expressions(self.nodes[0])]
+        edits += [edit for node in self.nodes for edit in self._edits(node)]
         pieces, position = [], 0
-        for start, end, text in sorted(edit for node in self.nodes for edit in self._edits(node)):
+        for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
             line_breaks = "\\\n" * self._bytes.count(b"\n", start, end)
             pieces += [self._bytes[position:start].decode(), text, line_breaks]
             position = end
@@ -126,6 +130,8 @@ class Source:
                     _Edit(bracket, bracket + 1, ".pop(("),
                     _Edit(self._end(item) - 1, self._end(node), "))"),
                 ]
+            case ast.Delete([ast.Name(name)]):
+                return [_Edit(self._start(node), self._end(node), f"{name} = None")]
         return []
 
     def _start(self, node: ast.expr | ast.stmt) -> int:
@@ -133,6 +139,21 @@ class Source:
 
     def _end(self, node: ast.expr | ast.stmt) -> int:
         return self._line_starts[(node.end_lineno or node.lineno) - 1] + (node.end_col_offset or 0)
+
+
+def _last_expressions(root: ast.AST) -> Iterator[ast.Expr]:
+    """The expressions that a script may end on, inside a closing `if` or `try` too."""
+    waiting = [root]
+    while waiting:
+        match waiting.pop():
+            case ast.Expr() as expression:
+                yield expression
+            case ast.Module(body):
+                waiting += body[-1:]
+            case ast.If(_, body, orelse):
+                waiting += body[-1:] + orelse[-1:]
+            case ast.Try(body, handlers, orelse):
+                waiting += [(orelse or body)[-1], *(handler.body[-1] for handler in handlers)]
 
 
 def _bound_name(node: ast.AST) -> str | None:

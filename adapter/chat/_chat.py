@@ -88,7 +88,8 @@ class Chat:
         self._planner: ActionPlanner | None = None
         self._search: list[Tool] = []
         if code:
-            self._callable_tools = ActionPlanner(self.tools, embedder=embedder).as_toolset(code=True)
+            self._planner = ActionPlanner(self.tools, embedder=embedder)
+            self._callable_tools = self._planner.as_toolset(code=True)
         elif len(self.tools) > max_tools:
             self._planner = ActionPlanner(self.tools, embedder=embedder)
             search = list(self._planner.as_toolset())
@@ -231,7 +232,7 @@ class Chat:
         return usage
 
     def _shortlist_flow(self) -> Flow[Toolset]:
-        if self._planner is None:
+        if self._planner is None or self._is_code:
             return self._callable_tools
         recent = [exchange.message for exchange in reversed(self.history._exchanges[-_RECENT_EXCHANGES:])]
         said = [message.text for message in recent if message.role == "user"] or [""]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +19,7 @@ Outcome: TypeAlias = Literal["done", "failed", "declined", "passed_over", "inval
 
 CUT_OFF_MARK = "[This answer was cut off before its end.]"
 _OVERHEAD_TOKENS = 4
+_FILE_CONTENT = re.compile(r'(data:[^,"]{0,500};base64,)[A-Za-z0-9+/=]{2000,}')
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,12 @@ class Message:
 
     @cached_property
     def _tokens(self) -> int:
-        calls = (call.name + call.arguments for call in self.calls)
+        calls = (call.name + without_files(call.arguments) for call in self.calls)
         return _OVERHEAD_TOKENS + count_tokens("".join([self.text, self.reasoning or "", *calls]))
 
     def __str__(self) -> str:
         pieces = [f"{self.name or self.role}:", self.text]
-        pieces += [f"[calls {call.name} {call.arguments}]" for call in self.calls]
+        pieces += [f"[calls {call.name} {without_files(call.arguments)}]" for call in self.calls]
         if self.cut_off:
             pieces.append(CUT_OFF_MARK)
         return " ".join(filter(None, pieces))
@@ -120,6 +122,11 @@ class Message:
             fields.get("name"),
             **own,
         )
+
+
+def without_files(arguments: str) -> str:
+    """A call's arguments for a model to read. A file that a person chose in a form would fill any context."""
+    return _FILE_CONTENT.sub(r"\1…", arguments)
 
 
 def read_message(given: Any, number: int) -> Message:

@@ -8,7 +8,7 @@ from typing import Any
 from adapter._models.completion import ModelCall
 from adapter._text import well_formed
 from adapter.chat._entries import Exchange
-from adapter.chat._message import CUT_OFF_MARK, Message
+from adapter.chat._message import CUT_OFF_MARK, Message, without_files
 
 _UNANSWERED = "The call has no result."
 _STALE = "[From an earlier turn, and perhaps out of date.] "
@@ -52,9 +52,10 @@ def _content(result: Message | None, is_current: bool, with_files: bool) -> str 
 
 def _acceptable(call: ModelCall) -> ModelCall:
     """Servers refuse a history with an ill-formed name or arguments, though their own model wrote them."""
+    arguments = without_files(call.arguments)
     try:
-        is_object = isinstance(json.loads(call.arguments), dict)
+        is_object = isinstance(json.loads(arguments), dict)
     except (ValueError, RecursionError):
         is_object = False
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name[:64]) or "_"
-    return replace(call, name=name, arguments=well_formed(call.arguments) if is_object else "{}")
+    return replace(call, name=name, arguments=well_formed(arguments) if is_object else "{}")

@@ -111,3 +111,10 @@ def test_an_export_has_one_result_right_after_each_call_whatever_order_they_came
     history.add(*(Message("tool", outcome, call_id="1", outcome=outcome) for outcome in ("done", "unknown")))
     assert [message["content"] for message in history.to_openai()] == [None, "done", "Well?"]
     assert len(history) == 4
+
+
+def test_a_file_in_a_calls_arguments_is_kept_and_shown_to_no_model():
+    message = calling("1", arguments='{"file": "data:image/png;name=a.png;base64,' + "AAAA" * 100_000 + '"}')
+    history = ChatHistory([Message("user", "Upload"), message, Message("user", "Thanks")])
+    assert history.for_model()[1]["tool_calls"][0]["function"]["arguments"].endswith('a.png;base64,…"}')
+    assert (len(str(history)) < 200, history._overflow(), history.to_openai()[1]) == (True, [], message)

@@ -8,8 +8,8 @@ from datetime import date
 
 import pytest
 
-from adapter import APPROVE_REST, ActionPlanner, ConsentRequired, Plugin, ScriptCall, Toolset, read_only
-from tests.code.desk import KEY, PICTURE, told
+from adapter import APPROVE_REST, ActionPlanner, ConsentRequired, Limits, Plugin, ScriptCall, Toolset, read_only
+from tests.code.desk import KEY, PICTURE, open_desk, told
 from tests.servers import Reply
 
 THREE_WRITES = "for title in 'abc':\n    create_ticket(title=title)\n'done'"
@@ -51,6 +51,9 @@ Counter(ticket["reporter"]["login"] for ticket in list_tickets.items(state="open
         ("STATE = ''\nlen(list_tickets(state=STATE) if STATE else [])", 0),
         ("print('a', 1)", "a 1\n"),
         ("print('a')\n2", {"result": 2, "printed": "a\n"}),
+        ("if __name__ == '__main__':\n    get_ticket(id=1)['id']\nelse: 0", 1),
+        ("try:\n    get_ticket(id=99)\nexcept Exception:\n    (await get_ticket(id=2))['id']", 2),
+        ("x = 1\ndel x\nawait whoami()", {"key": "***"}),
         ("return {1, 2}", [1, 2]),
         ("import datetime\n{('a', 1): datetime.date(2030, 1, 2)}", {"a,1": "2030-01-02"}),
         ("try:\n    get_ticket(id=99)\nexcept Exception as error:\n    seen = '404' in str(error)\nseen", True),
@@ -286,10 +289,10 @@ def test_each_call_of_a_script_is_logged(script, caplog):
     ]
 
 
-def test_a_script_leaves_the_event_loop_free_and_can_be_cancelled(plugin, desk):
+def test_a_script_leaves_the_event_loop_free_and_can_be_cancelled(desk):
     async def main():
         code = "whoami()\nwhile True: pass"
-        task = asyncio.create_task(code_tools(plugin).adispatch("run_code", {"code": code}))
+        task = asyncio.create_task(code_tools(patient).adispatch("run_code", {"code": code}))
         while not desk.requests:
             await asyncio.sleep(0.01)
         await asyncio.sleep(0.1)
@@ -297,7 +300,24 @@ def test_a_script_leaves_the_event_loop_free_and_can_be_cancelled(plugin, desk):
         await asyncio.wait([task])
         return task.cancelled()
 
-    assert asyncio.run(main())
+    with open_desk(desk.url, limits=Limits(max_script_seconds=3600)) as patient:
+        assert asyncio.run(main())
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_runs_scripts_or_says_why_it_cannot():
+    program = """
+import os, adapter
+tools = adapter.ActionPlanner(adapter.time_plugin(), embedder=None).as_toolset(code=True)
+for _ in range(2):
+    if not os.fork():
+        print(tools.dispatch("run_code", {"code": "1 + 1"}), flush=True)
+        os._exit(0)
+    os.wait()
+    tools.dispatch("run_code", {"code": "1"})
+"""
+    before, after = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=240).splitlines()
+    assert before == "2" and "forked" in after
 
 
 def test_a_search_gives_signatures_and_an_exact_name_gives_more(plugin):
