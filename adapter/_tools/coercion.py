@@ -113,12 +113,20 @@ def _in_type(value: Any, schema: Json, schemas: Schemas) -> Any:
     kinds = types_of(schema)
     if isinstance(value, float) and abs(value) >= _EXACT_IN_A_FLOAT and kinds and "number" not in kinds:
         _refuse_if_rounded(value)
+    if isinstance(value, str) and "number" in kinds and "string" not in kinds:
+        with suppress(ValueError):
+            value = number if isinstance(number := read_json(value), Decimal) else value
     # `true` for text may be "true", "yes" or "True", and 1.50 was not "1.5": only whole numbers become text.
     if not (isinstance(value, bool | float) and "string" in kinds and "integer" not in kinds):
         value = as_type(value, kinds)
-    if "array" not in kinds or not isinstance(value, str | int | float | Decimal):
+    return _in_list(value, schema, schemas) if "array" in kinds else value
+
+
+def _in_list(value: Any, schema: Json, schemas: Schemas) -> Any:
+    """One item as a list of one. Text with commas could be one item or several."""
+    if not isinstance(value, str | int | float | Decimal):
         return value
-    is_lone_item = not fits(value, kinds) and ("," not in str(value) or _DATA_URL.match(str(value)))
+    is_lone_item = not fits(value, types_of(schema)) and ("," not in str(value) or _DATA_URL.match(str(value)))
     return [value] if is_lone_item and "array" not in types_of(schemas.resolve(schema["items"])) else value
 
 

@@ -43,12 +43,12 @@ _USUAL_VERBS = _set(
     "promote restore"
 )
 """Words that are an order at the start of a name, as in `setVolume`, and may be a noun elsewhere."""
-_USUAL_NOUNS = _set(
+USUAL_NOUNS = _set(
     "post patch merge trash archive run deploy upload import sync lock block ban mute pin star like follow vote link "
     "invite grant transfer charge refund purchase book place complete switch empty claim release tag untag"
 )
 """Words that mostly name things: `GET /trash` lists the trash, but `GET /todos/1/trash` may fill it."""
-WRITE_VERBS = _PLAIN_VERBS | _USUAL_VERBS | _USUAL_NOUNS
+WRITE_VERBS = _PLAIN_VERBS | _USUAL_VERBS | USUAL_NOUNS
 
 _REPORTS = _set(
     "status history log logs info information detail details fee fees count analytics stats statistics summary preview "
@@ -151,7 +151,7 @@ def _has_verb_in_place(name_words: list[str], step_words: list[str], follows_ite
 
 def _acts_on_one(words: list[str]) -> bool:
     """`lockDoor` does, while `purchaseOrders` and `linkTracking` name things."""
-    if len(words) != 2 or words[0] not in _USUAL_NOUNS or _is_report(words[1:]):
+    if len(words) != 2 or words[0] not in USUAL_NOUNS or _is_report(words[1:]):
         return False
     return not words[1].endswith(("s", "ing")) and words[1] not in READ_VERBS
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import SequenceMatcher, get_close_matches
 
 from adapter._spec.api import SAFE_METHODS
-from adapter._tools.effects import READ_VERBS, WRITE_VERBS, words_of
+from adapter._tools.effects import READ_VERBS, USUAL_NOUNS, WRITE_VERBS, words_of
 from adapter._tools.tool import Tool
 
 _EFFECTS = {
@@ -31,36 +31,42 @@ def hint_for(name: str, tools: Mapping[str, Tool]) -> str:
         by_subject = SequenceMatcher(None, subject, _parts_of(known)[1]).ratio()
         return 2 * by_subject + SequenceMatcher(None, name.casefold(), known.casefold()).ratio()
 
-    fitting = [known for known in near if _effect_of(tools[known]) == wanted or _is_a_slip(name, known, wanted)]
+    fitting = [known for known in near if _effect_of(tools[known]) == wanted or _is_a_slip(name, known)]
     return f" (did you mean {max(fitting, key=likeness)!r}?)" if fitting else ""
 
 
 def _parts_of(name: str) -> tuple[str, str]:
     """What a name's verb does, and the rest of the name. One with no verb is taken for a read."""
     words = words_of(name)
-    verbs = [word for word in words if word in _EFFECTS]
-    if not verbs:
+    verb = _verb_in(words)
+    if verb is None:
         return "reads", " ".join(words)
-    # `run` in `flow_run_delete` is a noun, so a verb that can only be one comes first.
-    verb = verbs[0] if verbs[0] == words[0] else next((v for v in verbs if _EFFECTS[v] != "changes"), verbs[0])
     words.remove(verb)
     return _EFFECTS[verb], " ".join(words)
+
+
+def _verb_in(words: list[str]) -> str | None:
+    """After the first word, one such as `run` in `flow_run` is a noun."""
+    for index, word in enumerate(words):
+        if word in _EFFECTS and (index == 0 or word not in USUAL_NOUNS):
+            return word
+    return None
 
 
 def _effect_of(tool: Tool) -> str:
     named = _parts_of(tool.name)[0]
     if tool.method == "DELETE" or (tool.method in SAFE_METHODS and not tool._writes({})):
         return _BY_METHOD[tool.method]
-    is_unnamed = _EFFECTS.keys().isdisjoint(words_of(tool.name))
+    is_unnamed = _verb_in(words_of(tool.name)) is None
     return "changes" if is_unnamed and tool.consequential else named
 
 
-def _is_a_slip(name: str, known: str, wanted: str) -> bool:
+def _is_a_slip(name: str, known: str) -> bool:
     """Whether a name differs only in its spelling, and has no verb that says it means something else."""
     plain, plain_known = "".join(words_of(name)), "".join(words_of(known))
     if plain == plain_known:
         return True
-    has_verb = not _EFFECTS.keys().isdisjoint(words_of(name)[:1]) or wanted != "reads"
+    has_verb = _verb_in(words_of(name)) is not None
     if has_verb or plain[:1] != plain_known[:1] or abs(len(plain) - len(plain_known)) > 2:
         return False
     return SequenceMatcher(None, plain, plain_known).ratio() >= 0.85

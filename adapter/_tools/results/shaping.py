@@ -16,6 +16,7 @@ Path: TypeAlias = tuple[str | int, ...]
 _SLIMMEST_ITEM = 150
 """Below this many characters an item tells too little, and fewer items are shown instead."""
 _DEEPEST = 30
+_MOST_IN_A_WRAPPER = 5
 NO_CONTENT = '{"ok":true}'
 
 
@@ -50,6 +51,8 @@ def select(value: Any, items_at: Path | None, fields: Fields | None) -> Selectio
         return Selection(value, items_at)
     items = None if items_at is None else member_of(value, items_at)
     is_about_items = _is_about_items(fields, value, items)
+    if not is_about_items:
+        fields = _within_wrapper(fields, value)
     holder = items if is_about_items else value
     missing = fields.missing_from(holder) if holder else []
     notes = (unknown_fields_note(missing, holder),) if missing else ()
@@ -134,6 +137,16 @@ def _is_about_items(fields: Fields, value: Any, items: Any) -> bool:
     if not items:
         return missing_outside > 0
     return len(fields.missing_from(items)) <= missing_outside
+
+
+def _within_wrapper(fields: Fields, value: Any) -> Fields:
+    """Paths that are meant for the one item in a reply such as `{"data": {...}}`, as paths from the reply."""
+    count = len(fields.paths)
+    if isinstance(value, dict) and len(value) <= _MOST_IN_A_WRAPPER and len(fields.missing_from(value)) == count:
+        for key, member in value.items():
+            if isinstance(member, dict) and len(fields.missing_from(member)) < count:
+                return Fields(f"{key}.{path}" for path in fields.paths)
+    return fields
 
 
 def _is_the_bulk(value: Any, path: Path, room: int) -> bool:
