@@ -60,7 +60,7 @@ def agrees_with_botocore(tool, paging, key: dict) -> bool:
         listed = value if isinstance(value, list) else [value]
         return [name.strip().lower() for each in listed for name in each.split("||")]
 
-    found = tool._pager.detector.input_named(paging.parameter or "")
+    found = tool._detector.input_named(paging.parameter or "")
     if found is None or paging.style != "token" or len(names(key["input_token"])) > 1:
         return False
     # The descriptions use the names on the wire, which may differ from botocore's in case, punctuation and prefix.
@@ -83,7 +83,7 @@ def examine(path: Path, paginators: dict, details: list[str]) -> Counter:
         is_paged = looks_paged(tool)
         if not (is_paged or azure or botocore):
             continue
-        paging = tool._pager.detector.described
+        paging = tool._detector.described
         verdicts = {}
         if is_paged:
             verdicts["paged"] = paging is not None

@@ -101,12 +101,18 @@ class Checker:
             upload = as_upload(given)
             return upload, upload.content.decode(errors="replace") if isinstance(upload.content, bytes) else "file"
         if body.positions and type(given) in (list, tuple):
-            items = [self._plain(body.part_at(index), item) for index, item in enumerate(given)]
-            return [item[0] for item in items], [item[1] for item in items]
+            return self._plain_items(body, given)
         if body.encoding == "multipart" and isinstance(given, Mapping):
-            parts = {name: self._plain(self._part(name), member) for name, member in given.items()}
-            return {name: part[0] for name, part in parts.items()}, {name: part[1] for name, part in parts.items()}
+            return self._plain_parts(given)
         return None
+
+    def _plain_items(self, body: Body, given: Sequence[Any]) -> tuple[Any, Any]:
+        items = [self._plain(body.part_at(index), item) for index, item in enumerate(given)]
+        return [item[0] for item in items], [item[1] for item in items]
+
+    def _plain_parts(self, given: Mapping[str, Any]) -> tuple[Any, Any]:
+        parts = {name: self._plain(self._part(name), member) for name, member in given.items()}
+        return {name: part[0] for name, part in parts.items()}, {name: part[1] for name, part in parts.items()}
 
     def _part(self, name: str) -> Parameter:
         return (self._body and self._body.fields.get(name)) or Parameter(name, name, "field", False, {})
@@ -133,7 +139,7 @@ class Checker:
         for parameter in self._needed:
             if parameter.name not in values and (has_body or parameter.location != "field"):
                 self._fill(parameter, values, faults, validate)
-        if body is not None and has_body and validate and not faults:
+        if has_body and validate and not faults:
             faults += self._faults_together(body, values, quote)
 
     def _fill(self, parameter: Parameter, values: Json, faults: list[str], validate: bool) -> None:
@@ -142,8 +148,8 @@ class Checker:
         elif validate or parameter.location == "path":
             faults.append(f"{parameter.name}: is required")
 
-    def _faults_together(self, body: Body, values: Json, quote: bool) -> list[str]:
-        if not body.rules:
+    def _faults_together(self, body: Body | None, values: Json, quote: bool) -> list[str]:
+        if body is None or not body.rules:
             return []
         fields = self._fields_in(values)
         checked = {name: "file" if self._is_file(self._part(name), value) else value for name, value in fields.items()}

@@ -22,6 +22,7 @@ from adapter.errors import ArgumentError
 from adapter.limits import PARSER_DEPTH
 
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)?((?:;[^;,]*)*),(.*)", re.DOTALL | re.IGNORECASE)
+_TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 _EXACT_IN_A_FLOAT = 2**53
 _HOW_TO_GIVE_A_FILE = (
     "must be the file's content as base64, not a path or plain text. To give its name and type too, write "
@@ -89,8 +90,7 @@ def _with_files(value: Any, parameter: Parameter, schemas: Schemas, body: Body) 
         return [_files(item) if body.part_at(index).binary else item for index, item in enumerate(value)]
     if body.encoding == "multipart" and isinstance(value, dict):
         shapes = shapes_of(parameter.schema, schemas)
-        files = {key for key in value if holds_bytes(property_of(shapes, key), schemas)}
-        return {key: _files(part) if key in files else part for key, part in value.items()}
+        return value | {key: _files(value[key]) for key in value if holds_bytes(property_of(shapes, key), schemas)}
     return value
 
 
@@ -98,28 +98,41 @@ def _coerced(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
     if depth > PARSER_DEPTH // 2:
         return value
     resolved = schemas.resolve(schema)
-    value = _in_type(value, resolved, schemas)
-    if isinstance(value, str) and "enum" in resolved:
-        value = _in_enum(value, resolved["enum"])
-    elif isinstance(value, list) and "items" in resolved and "prefixItems" not in resolved:
-        value = [_coerced(item, resolved["items"], schemas, depth + 1) for item in value]
-    elif isinstance(value, dict) and "properties" in resolved:
-        value = _coerced_object(value, resolved, schemas, depth)
+    if resolved.get("type", "") != _TYPE_NAMES.get(type(value)):
+        value = _in_type(value, resolved, schemas)
+    value = _coerced_within(value, resolved, schemas, depth)
     branches = resolved.get("anyOf") or resolved.get("oneOf")
     return _coerced_choice(value, schema, branches, schemas, depth) if branches else value
 
 
+def _coerced_within(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
+    if isinstance(value, str) and "enum" in schema:
+        return _in_enum(value, schema["enum"])
+    if isinstance(value, list) and "items" in schema and "prefixItems" not in schema:
+        return [_coerced(item, schema["items"], schemas, depth + 1) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        return _coerced_object(value, schema, schemas, depth)
+    return value
+
+
 def _in_type(value: Any, schema: Json, schemas: Schemas) -> Any:
     kinds = types_of(schema)
-    if isinstance(value, float) and abs(value) >= _EXACT_IN_A_FLOAT and kinds and "number" not in kinds:
-        _refuse_if_rounded(value)
-    if isinstance(value, str) and "number" in kinds and "string" not in kinds:
-        with suppress(ValueError):
-            value = number if isinstance(number := read_json(value), Decimal) else value
+    value = _exact(value, kinds)
     # `true` for text may be "true", "yes" or "True", and 1.50 was not "1.5": only whole numbers become text.
     if not (isinstance(value, bool | float) and "string" in kinds and "integer" not in kinds):
         value = as_type(value, kinds)
     return _in_list(value, schema, schemas) if "array" in kinds else value
+
+
+def _exact(value: Any, kinds: list[str]) -> Any:
+    """A long number that came as text keeps its digits."""
+    if isinstance(value, float) and abs(value) >= _EXACT_IN_A_FLOAT and kinds and "number" not in kinds:
+        _refuse_if_rounded(value)
+    if isinstance(value, str) and "number" in kinds and "string" not in kinds:
+        with suppress(ValueError):
+            if isinstance(number := read_json(value), Decimal):
+                return number
+    return value
 
 
 def _in_list(value: Any, schema: Json, schemas: Schemas) -> Any:
@@ -157,8 +170,7 @@ def _coerced_choice(value: Any, schema: Json, branches: list[Json], schemas: Sch
     if depth > 24:
         return value
     # An open object accepts the others' properties unseen, so the branch that names them all is the one that is meant.
-    keys = value.keys() if isinstance(value, dict) else None
-    naming = [branch for branch in branches if keys and keys <= schemas.resolve(branch).get("properties", {}).keys()]
+    naming = _branches_naming(value, branches, schemas)
     if any(_is_valid(value, branch, schemas) for branch in naming or [schema]):
         return value
     for branch in naming or branches:
@@ -166,6 +178,12 @@ def _coerced_choice(value: Any, schema: Json, branches: list[Json], schemas: Sch
         if candidate != value and _is_valid(candidate, schema, schemas):
             return candidate
     return value
+
+
+def _branches_naming(value: Any, branches: list[Json], schemas: Schemas) -> list[Json]:
+    if not isinstance(value, dict) or not value:
+        return []
+    return [branch for branch in branches if value.keys() <= schemas.resolve(branch).get("properties", {}).keys()]
 
 
 def _takes_null(schema: Json, schemas: Schemas) -> bool:
@@ -188,8 +206,10 @@ def _files(value: Any) -> Any:
     if not isinstance(value, str):
         raise _Unreadable(_HOW_TO_GIVE_A_FILE)
     url = _DATA_URL.fullmatch(value)
-    if url is None:
-        return _from_base64(value)
+    return _from_base64(value) if url is None else _from_data_url(url)
+
+
+def _from_data_url(url: re.Match[str]) -> Upload:
     settings = [setting.strip().partition("=") for setting in url[2].split(";")]
     named = {key.lower(): unquote(text.strip('"')) for key, _, text in settings}
     content = _from_base64(url[3]) if "base64" in named else unquote_to_bytes(url[3].encode(errors="replace"))

@@ -1,14 +1,12 @@
 """Asking for the consent that a call needs, when a model or the planner chose it."""
 
 import time
-from dataclasses import replace
 from typing import Any
 
 from adapter._flow import Flow, callback
 from adapter._tools.call_log import is_logging, log_call
 from adapter._tools.tool import Approve as Approve
 from adapter._tools.tool import ToolCall as ToolCall
-from adapter._tools.values import snapshot
 from adapter.errors import AdapterError, APIError, ConsentRequired
 
 
@@ -34,11 +32,11 @@ def approved(call: ToolCall, approve: Approve | None) -> Flow[ToolCall]:
         raise TypeError("approve must be a function that takes the call, such as lambda call: True")
     call = call._real()
     # Whoever else holds the arguments, `approve` included, cannot change what runs.
-    call = replace(call, arguments=snapshot(call.arguments))
+    call = call._snapshot()
     if not call.consequential:
         return call
     call.tool._preflight(call.arguments)
-    shown = replace(call, arguments=snapshot(call.arguments))
+    shown = call._snapshot()
     try:
         if approve is None:
             raise ConsentRequired(shown)

@@ -10,7 +10,7 @@ from adapter._text import shortened
 from adapter._tools.call_log import log_call
 from adapter._tools.consent import log_outcome
 from adapter._tools.http_tool import HttpTool
-from adapter._tools.paging.pager import Chance, Position, digest_of_item
+from adapter._tools.paging.position import Chance, Position, digest_of_item
 from adapter._tools.results.cursors import Cursor, Held, checksum
 from adapter._tools.results.errors import error_result as error_result
 from adapter._tools.results.fields import Fields
@@ -124,7 +124,7 @@ class _Answer:
 
     def result(self) -> Result:
         reading = self._reading
-        if not (self._paths or self._cursor.start or self._following or reading.notes or reading.facts):
+        if self._has_nothing_to_add():
             # Text stays as it came, even where it could be read as JSON.
             bare = self._bare(as_plain(self._body) if isinstance(self._body, str) else reading.value)
             if len(bare.text) <= self._limit:
@@ -137,6 +137,9 @@ class _Answer:
             if len(result.text) <= self._limit:
                 return result
         return self._told(excerpt(selection, self._room(), self._cursor.start), shorten=True)
+
+    def _has_nothing_to_add(self) -> bool:
+        return not (self._paths or self._cursor.start or self._following or self._reading.notes or self._reading.facts)
 
     def _bare(self, value: Any) -> Result:
         if value is None:
@@ -159,9 +162,7 @@ class _Answer:
         return max(room, 1)
 
     def _told(self, part: Excerpt, *, shorten: bool) -> Result:
-        has_more = part.end is not None or self._following is not None
-        can_go_on = has_more and self._can_go_on and CURSOR in self._tool._own_arguments
-        following = self._next(part) if can_go_on else None
+        following = self._next(part) if self._goes_on(part) else None
         notes = self._notes(part, following is not None)
         if not notes and not self._reading.facts:
             return self._bare(part.value)
@@ -175,6 +176,10 @@ class _Answer:
             told = self._squeezed(told, len(text) - self._limit)
             text = as_json_text(told)
         return self._result(text, told, following)
+
+    def _goes_on(self, part: Excerpt) -> bool:
+        has_more = part.end is not None or self._following is not None
+        return has_more and self._can_go_on and CURSOR in self._tool._own_arguments
 
     def _squeezed(self, told: dict[str, Any], excess: int) -> Any:
         note = told.get("note", "")
@@ -206,10 +211,15 @@ class _Answer:
             cursor = Cursor(hold(tool, Held(position)), links=self._cursor.links + 1 if position.link else 0)
         arguments = self._repeatable(position)
         if arguments is position.arguments:
-            counts_in_fields = part.end is not None and not part.of_items
-            cursor = cursor._replace(check=checksum(arguments, (self._view.fields or ()) if counts_in_fields else None))
+            cursor = cursor._replace(check=checksum(arguments, self._fields_counted_in(part)))
         # Links are retraced from the arguments, which brings back all that was known of the pages before.
         return self._call_with(arguments, str(cursor if cursor.links else cursor.at(position)))
+
+    def _fields_counted_in(self, part: Excerpt) -> tuple[str, ...] | None:
+        """The fields that must stay the same for a cursor's place to mean the same. In a list of items, none must."""
+        if part.end is None or part.of_items:
+            return None
+        return self._view.fields or ()
 
     def _last_shown(self, part: Excerpt) -> int:
         reading = self._reading

@@ -14,6 +14,7 @@ from adapter._spec.api import Operation
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT
+from adapter._tools.values import allowed_values
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -145,8 +146,13 @@ def _has_verb_in_place(name_words: list[str], step_words: list[str], follows_ite
         return True
     if _acts_on_one(name_words) or _acts_on_one(step_words):
         return True
-    verb = "".join(words_of(summary)[:1]).removesuffix("s")  # As in `/meeting/start`, "Start meeting".
-    return verb in _USUAL_VERBS and verb in name_words[-1:] + step_words[-1:]
+    return _starts_with_one_of(summary, name_words[-1:] + step_words[-1:])
+
+
+def _starts_with_one_of(summary: str, verbs: list[str]) -> bool:
+    """As in `/meeting/start`, "Start meeting"."""
+    verb = "".join(words_of(summary)[:1]).removesuffix("s")
+    return verb in _USUAL_VERBS and verb in verbs
 
 
 def _acts_on_one(words: list[str]) -> bool:
@@ -185,7 +191,7 @@ def _switches_to_write(switch: Parameter, value: Any) -> bool:
 def _values_to_try(switch: Parameter, schemas: Schemas) -> list[Any]:
     """The values that a switch allows. Where it allows any, one that writes."""
     schema = schemas.resolve(switch.schema)
-    return list(schema.get("enum") or [schema.get("const", "delete")])
+    return allowed_values(schema) or ["delete"]
 
 
 def _plain_name(parameter: Parameter) -> str:
@@ -252,6 +258,10 @@ def _sense_of_name(words: list[str]) -> _Sense:
         if word in _PLAIN_VERBS:
             is_in_a_noun = index > 0 and not {"get", "list", "query", "read"}.isdisjoint(rest)
             return _Sense.READS if is_in_a_noun or _is_report(rest) else _Sense.WRITES
+    return _sense_of_ends(words)
+
+
+def _sense_of_ends(words: list[str]) -> _Sense:
     if WRITE_VERBS.isdisjoint(words[:1] + words[-1:]) or _is_report(words[1:]):
         return _Sense.NONE
     return _Sense.MAY_WRITE

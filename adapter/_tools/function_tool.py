@@ -179,9 +179,8 @@ def functions_in(plugin: str, given: Any) -> list[tuple[str | None, Callable[...
     """The functions of a list or a mapping, each with any new name, or an object's `@kernel_function` methods."""
     if isinstance(given, Mapping):
         return list(given.items())
-    if not isinstance(given, type) and (
-        marked := [name for name in dir(type(given)) if _kernel(getattr(type(given), name, None), "name")]
-    ):
+    marked = [name for name in dir(type(given)) if _kernel(getattr(type(given), name, None), "name")]
+    if marked and not isinstance(given, type):
         return [(None, getattr(given, name)) for name in marked]
     if isinstance(given, Iterable) and not isinstance(given, str):
         return [(None, function) for function in given]
@@ -225,9 +224,9 @@ def _unwrapped(function: Any) -> _Unwrapped:
 
 def _docstring_of(function: Any) -> str:
     of_call = type(function).__call__
-    return (
-        (inspect.isfunction(of_call) and of_call.__doc__ and inspect.getdoc(of_call)) or inspect.getdoc(function) or ""
-    )
+    if inspect.isfunction(of_call) and of_call.__doc__:
+        return inspect.getdoc(of_call) or ""
+    return inspect.getdoc(function) or ""
 
 
 def _globals_of(function: Any) -> dict[str, Any]:
@@ -267,18 +266,24 @@ def _model_of(inputs: Mapping[str, inspect.Parameter], documented: Mapping[str, 
     fields: dict[str, Any] = {}
     for number, (name, declared) in enumerate(inputs.items()):
         kind, default = declared.annotation, ... if declared.default is declared.empty else declared.default
-        notes = [*(get_args(kind)[1:] if get_origin(kind) is Annotated else ()), default]
-        said = [note for note in notes[:-1] if isinstance(note, str)]
-        said += [note.description for note in notes if isinstance(note, FieldInfo) and note.description]
-        # A name in another script is replaced, and may be all that says what the argument is.
-        description = next(
-            iter(said), documented.get(declared.name) or (None if declared.name.isascii() else declared.name)
-        )
+        description = _description_of(declared, documented.get(declared.name))
         if isinstance(default, FieldInfo):
             kind, default = Annotated[kind, default], ...
         field = Field(alias=name, validation_alias=name, description=description)
         fields[f"field{number}"] = (Annotated[kind, field], default) if default is not ... else Annotated[kind, field]
     return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _description_of(declared: inspect.Parameter, in_docstring: str | None) -> str | None:
+    notes = get_args(declared.annotation)[1:] if get_origin(declared.annotation) is Annotated else ()
+    for note in notes:
+        if isinstance(note, str):
+            return note
+    for note in (*notes, declared.default):
+        if isinstance(note, FieldInfo) and note.description:
+            return note.description
+    # A name in another script is replaced, and may be all that says what the argument is.
+    return in_docstring or (None if declared.name.isascii() else declared.name)
 
 
 def _content(value: Any) -> Any:

@@ -17,15 +17,14 @@ from adapter._net.reading import download, read_body, read_pieces
 from adapter._net.redirects import as_get, towards
 from adapter._net.urls import public_form
 from adapter._spec.api import Operation
-from adapter._spec.document import Json, object_of
+from adapter._spec.document import Json
 from adapter._spec.model import Body, Parameter, essence
 from adapter._tools.arguments import Checker
 from adapter._tools.effects import Effects
 from adapter._tools.paging.detection import Detector
-from adapter._tools.paging.pager import Pager
 from adapter._tools.paging.styles import Paging, as_paging
 from adapter._tools.paging.walk import Walker
-from adapter._tools.results.view import CURSOR, FIELDS
+from adapter._tools.results.view import OWN_NAMES, own_arguments_for
 from adapter._tools.sending.exchange import Exchange, Link
 from adapter._tools.sending.preview import as_text
 from adapter._tools.signature import annotation_of
@@ -59,7 +58,7 @@ class HttpTool(Tool):
     _slashes: frozenset[str] = frozenset()
     _keeps_bytes = False
     """A reply is not decoded, whatever its media type. A script passes files on this way."""
-    _DERIVED = (*Tool._DERIVED, "_pager")
+    _DERIVED = (*Tool._DERIVED, "_detector")
 
     def __init__(
         self, operation: Operation, name: str, api_client: ApiClient, plugin_name: str, plugin_description: str
@@ -290,17 +289,16 @@ class HttpTool(Tool):
     # Paging.
 
     @cached_property
-    def _pager(self) -> Pager:
-        trusted = self._fixed_consent is False
-        return Pager(Detector(self._operation, self.parameters, self._paging, trusted=trusted), self.schemas)
+    def _detector(self) -> Detector:
+        return Detector(self._operation, self.parameters, self._paging, trusted=self._fixed_consent is False)
 
     @property
     def _walker(self) -> Walker:
-        return Walker(self.name, self._pager, self.limits.max_pages, self._build_request, self._fetch)
+        return Walker(self.name, self._detector, self.schemas, self.limits.max_pages, self._build_request, self._fetch)
 
     @property
     def _is_paged(self) -> bool:
-        return self._pager.detector.described is not None
+        return self._detector.described is not None
 
     def _pages_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
         return self._walker.pages(arguments, as_items=False)
@@ -310,14 +308,9 @@ class HttpTool(Tool):
 
     @property
     def _own_arguments(self) -> tuple[Parameter, ...]:  # type: ignore[override]
-        """Each costs tokens in every request to a model, so only a tool whose reply may be large declares them."""
-        successes = [status for status in object_of(self._operation.node, "responses") if status.startswith("2")]
-        if self.method in ("HEAD", "OPTIONS", "TRACE") or successes == ["204"]:
-            return ()
-        reads = self.method in ("GET", "QUERY") or (self.method == "POST" and "201" not in successes)
-        own: tuple[Parameter, ...] = (FIELDS, CURSOR) if reads or self._default_fields else (CURSOR,)
+        own = own_arguments_for(self._operation, has_default_fields=bool(self._default_fields))
         for parameter in self._declared:  # WordPress has a `_fields` of its own.
-            if parameter.name in (FIELDS.name, CURSOR.name):
+            if parameter.name in OWN_NAMES:
                 own = tuple(each for each in own if each.name != parameter.name)
         return own
 

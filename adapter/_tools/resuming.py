@@ -59,4 +59,4 @@ def _can_be_fetched_again(tool: HttpTool, arguments: Json, cursor: Cursor) -> bo
     if not cursor.check:  # The arguments were held too.
         return False
     was_sent = cursor.start or cursor.links
-    return not was_sent or not tool._writes(arguments) or tool._pager.detector.is_listing
+    return not was_sent or not tool._writes(arguments) or tool._detector.is_listing

@@ -13,6 +13,7 @@ from adapter._spec.model import Parameter
 from adapter._spec.names import unique
 from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT
+from adapter._tools.values import allowed_values
 
 _ANNOTATIONS: dict[str, Any] = {
     "string": str,
@@ -70,8 +71,7 @@ def docstring_of(description: str, parameters: Sequence[Parameter]) -> str:
 
 def annotation_of(schema: Json, schemas: Schemas, binary: Any = str, depth: int = 4) -> Any:
     schema = schemas.resolve(schema)
-    values = schema.get("enum", [schema["const"]] if "const" in schema else [])
-    if 0 < len(values) <= _LONGEST_LITERAL and all(type(value) in (str, int, bool, type(None)) for value in values):
+    if values := _literal_values(schema):
         return Literal[tuple(values)]
     if is_binary(schema):
         return binary
@@ -82,6 +82,12 @@ def annotation_of(schema: Json, schemas: Schemas, binary: Any = str, depth: int 
         branches = schema.get("anyOf", ())[:_LONGEST_LITERAL]
         options = [annotation_of(branch, schemas, binary, depth - 1) for branch in branches]
     return Any if not options or Any in options else reduce(operator.or_, options)
+
+
+def _literal_values(schema: Json) -> list[Any]:
+    values = allowed_values(schema)
+    are_literals = all(type(value) in (str, int, bool, type(None)) for value in values)
+    return values if are_literals and len(values) <= _LONGEST_LITERAL else []
 
 
 def _annotation_of_type(kind: str, schema: Json, schemas: Schemas, binary: Any, depth: int) -> Any:

@@ -312,7 +312,7 @@ class Tool:
 
     def _wrapped(self, call: ToolCall, proceed: Proceed) -> Flow[Response]:
         for wrapper in self._wrappers:  # Each gets a copy, so that it cannot change what was approved.
-            proceed = partial(wrapped, wrapper, replace(call, arguments=snapshot(call.arguments)), proceed)
+            proceed = partial(wrapped, wrapper, call._snapshot(), proceed)
         return proceed()
 
     def _pages_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
@@ -495,6 +495,10 @@ class ToolCall:
             for piece in [content] if isinstance(content, bytes) else content:
                 digest.update(piece)
         return digest.hexdigest()
+
+    def _snapshot(self) -> ToolCall:
+        """A copy whose arguments nobody else holds."""
+        return ToolCall(self.tool, snapshot(self.arguments), self.id, url=self.url, _view=self._view)
 
     def _real(self) -> ToolCall:
         """The call that this one forwards to, or else this one."""

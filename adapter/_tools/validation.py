@@ -127,12 +127,7 @@ def _explain(name: str, error: Any, quote: bool) -> Iterator[str]:
 
 
 def _explain_choice(name: str, error: Any, branches: list[list[Any]], quote: bool) -> Iterator[str]:
-    """The branch that has the value's type, and the fewest faults, is the one that the caller meant."""
-    depth = len(error.instance_path)
-    meant = [branch for branch in branches if not any(_is_wrong_type(inner, depth) for inner in branch)]
-    meant = [branch for branch in meant if not any(_is_other_kind(inner, depth) for inner in branch)] or meant
-    least = min(map(len, meant), default=0)
-    fewest = [branch for branch in meant if len(branch) == least]
+    fewest = _likeliest(branches, len(error.instance_path))
     if len(fewest) == 1:
         for inner in fewest[0][:_MOST_FAULTS]:
             yield from _explain(name, inner, quote)
@@ -140,6 +135,18 @@ def _explain_choice(name: str, error: Any, branches: list[list[Any]], quote: boo
     firsts = [next(_explain("", branch[0], quote)).lstrip(":. ") for branch in (fewest or branches)[:4]]
     options = "; or ".join(dict.fromkeys(firsts))
     yield f"{place_of(name, error.instance_path)}: fits none of the allowed shapes ({options})"
+
+
+def _likeliest(branches: list[list[Any]], depth: int) -> list[list[Any]]:
+    """The branch that has the value's type and kind, and the fewest faults, is the one that the caller meant."""
+    typed = [branch for branch in branches if not any(_is_wrong_type(inner, depth) for inner in branch)]
+    of_kind = [branch for branch in typed if not any(_is_other_kind(inner, depth) for inner in branch)]
+    return _shortest(of_kind or typed)
+
+
+def _shortest(branches: list[list[Any]]) -> list[list[Any]]:
+    least = min(map(len, branches), default=0)
+    return [branch for branch in branches if len(branch) == least]
 
 
 def _is_wrong_type(error: Any, depth: int) -> bool:

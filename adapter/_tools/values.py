@@ -23,6 +23,8 @@ from adapter._wire.uploads import Upload, content_to_send
 from adapter.limits import PARSER_DEPTH
 
 _MOST_DIGITS = 1000
+_AS_THEY_ARE = frozenset({int, bool, type(None)})
+_UNCHANGING = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 class Unfit(ValueError):
@@ -33,19 +35,25 @@ def as_json(value: Any, schema: Json, schemas: Schemas, depth: int = 0) -> Any:
     """A copy of `value` made only of JSON's types. The schema settles what could be written in two ways."""
     kind = type(value)
     if kind is str:
-        if not value.isascii() and well_formed(value) != value:
-            raise Unfit("holds half of a surrogate pair, which is not text")
-        return value
-    if kind is int or kind is bool or value is None:
+        return value if value.isascii() else _well_formed(value)
+    if kind in _AS_THEY_ARE or (kind is float and schema.get("type") == "number" and math.isfinite(value)):
         return value
     if depth > PARSER_DEPTH // 2:
         raise Unfit(f"is nested more than {PARSER_DEPTH // 2} deep, or contains itself")
-    if isinstance(value, Enum):
-        return as_json(value.value, schema, schemas, depth + 1)
+    if kind is list and "items" in schema:
+        return _as_list(value, schema["items"], schemas, depth + 1)
     return _converted(value, schema, schemas, depth + 1)
 
 
+def _well_formed(text: str) -> str:
+    if well_formed(text) != text:
+        raise Unfit("holds half of a surrogate pair, which is not text")
+    return text
+
+
 def _converted(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
+    if isinstance(value, Enum):
+        return as_json(value.value, schema, schemas, depth)
     shapes = shapes_of(schema, schemas)
     if isinstance(value, float | Decimal):
         return _number(value, {kind for shape in shapes for kind in types_of(shape)})
@@ -54,10 +62,13 @@ def _converted(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
     if (members := _members(value)) is not None:
         return {_key(k, schemas): as_json(v, property_of(shapes, k), schemas, depth) for k, v in members.items()}
     if isinstance(value, list | tuple | set | frozenset | range):
-        ordered = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-        items = items_of(shapes)
-        return [as_json(item, items, schemas, depth) for item in ordered]
+        return _as_list(value, items_of(shapes), schemas, depth)
     return as_json(_plain(value, shapes), schema, schemas, depth)
+
+
+def _as_list(value: Any, items: Json, schemas: Schemas, depth: int) -> list[Any]:
+    ordered = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+    return [as_json(item, items, schemas, depth) for item in ordered]
 
 
 def _as_base64(value: Any, shapes: list[Json]) -> str:
@@ -68,6 +79,8 @@ def _as_base64(value: Any, shapes: list[Json]) -> str:
 
 def snapshot(value: Any) -> Any:
     """A copy that nobody else holds. An open file is read, as it can be only once."""
+    if type(value) in _UNCHANGING:
+        return value
     if isinstance(value, dict):
         return {key: snapshot(member) for key, member in value.items()}
     if isinstance(value, list):
@@ -98,6 +111,11 @@ def items_of(shapes: list[Json]) -> Json:
     return next((shape["items"] for shape in shapes if "items" in shape), {})
 
 
+def allowed_values(schema: Json) -> list[Any]:
+    """The values of an `enum` or a `const`. Empty where the schema has neither."""
+    return list(schema.get("enum", [schema["const"]] if "const" in schema else []))
+
+
 def is_bytes(value: Any) -> bool:
     return isinstance(value, bytes | bytearray | memoryview | Upload) or callable(getattr(value, "read", None))
 
@@ -114,14 +132,7 @@ def files_in(value: Any) -> Iterator[Any]:
 def as_upload(value: Any) -> Upload:
     """Bytes, an open file or an `Upload`, with its content ready to send. A string is never opened as a path."""
     if isinstance(value, Upload):
-        if not HEADER_VALUE.fullmatch(value.media_type or ""):
-            raise Unfit("is an Upload whose media type is not printable ASCII")
-        if isinstance(value.content, bytes | StreamedBody):
-            return value
-        if isinstance(value.content, Upload) or not is_bytes(value.content):
-            raise Unfit("is an Upload whose content is not bytes or an open file")
-        inner = as_upload(value.content)
-        return value._replace(content=inner.content, filename=value.filename or inner.filename)
+        return _ready(value)
     if not is_bytes(value):
         raise Unfit(f"must be bytes, a file opened with 'rb' or an Upload, not a {type(value).__name__}")
     try:
@@ -132,6 +143,17 @@ def as_upload(value: Any) -> Upload:
     return Upload(content, os.path.basename(name) if isinstance(name, str) else None)
 
 
+def _ready(upload: Upload) -> Upload:
+    if not HEADER_VALUE.fullmatch(upload.media_type or ""):
+        raise Unfit("is an Upload whose media type is not printable ASCII")
+    if isinstance(upload.content, bytes | StreamedBody):
+        return upload
+    if isinstance(upload.content, Upload) or not is_bytes(upload.content):
+        raise Unfit("is an Upload whose content is not bytes or an open file")
+    inner = as_upload(upload.content)
+    return upload._replace(content=inner.content, filename=upload.filename or inner.filename)
+
+
 def is_base64(schema: Json) -> bool:
     return schema.get("format") in ("byte", "base64") or schema.get("contentEncoding") == "base64"
 
@@ -139,16 +161,21 @@ def is_base64(schema: Json) -> bool:
 def _number(value: float | Decimal, kinds: set[str]) -> Any:
     if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
         raise Unfit(f"is {value}, which JSON cannot hold")
-    is_decimal = isinstance(value, Decimal)
-    exact = value if isinstance(value, Decimal) else Decimal(repr(float(value)))
-    if abs(exact.adjusted()) > _MOST_DIGITS:
+    if isinstance(value, Decimal):
+        return _exact_number(value, kinds)
+    if "integer" in kinds and "number" not in kinds and value.is_integer():
+        return int(Decimal(repr(float(value))))  # int(1e23) is not 10**23.
+    return float(value)
+
+
+def _exact_number(value: Decimal, kinds: set[str]) -> Any:
+    if abs(value.adjusted()) > _MOST_DIGITS:
         raise Unfit("is too large or too small a number")
-    if is_decimal and "string" in kinds:
-        return format(exact, "f")
-    wants_integer = "integer" in kinds and "number" not in kinds
-    if exact == exact.to_integral_value() and (is_decimal or wants_integer):
-        return int(exact)
-    return float(value) if Decimal(repr(float(value))) == exact else exact
+    if "string" in kinds:
+        return format(value, "f")
+    if value == value.to_integral_value():
+        return int(value)
+    return float(value) if Decimal(repr(float(value))) == value else value
 
 
 def _members(value: Any) -> Mapping[Any, Any] | None:

@@ -14,9 +14,11 @@ from adapter._tools.paging.inputs import Input, inputs_of, key_of
 from adapter._tools.paging.styles import Paging, stated_in
 from adapter.errors import ArgumentError, did_you_mean
 
+_POSSIBLE, _SAME_NAME, _LIKELY, _EXACT = 1, 2, 3, 4
 _NEXT_TOKEN = re.compile(
-    r"next(page)?(token|cursor|marker|key|id|after|continuationtoken|paginationtoken)?|(end|after)cursor|after"
-    r"|continuation(token|marker|key)?|continue|lastevaluated\w+|scrollid|resumptiontoken|skiptoken|cursornext"
+    r"next(page)?(marker|key|id|after)?|(end|after)cursor|after"
+    r"|continuation(token|marker|key)?|continue|lastevaluated\w+|scrollid|resumptiontoken|skiptoken"
+    r"|\w*cursornext|\w*next(?!sync|back|prev)\w*(token|cursor)"
 )
 _ANY_TOKEN = re.compile(r"(page)?(cursor|marker|token)|last(id|key)|bookmark")
 _SURELY_A_TOKEN = re.compile(r"next(page)?(token|cursor|marker)?|next(offset|pagenumber)|continuationtoken")
@@ -42,6 +44,11 @@ class Detector:
         if not self.stated.parameter and self._is_named_as_write():
             return []
         return inputs_of(self._parameters, self._operation.api.requests)
+
+    @cached_property
+    def may_page(self) -> bool:
+        """Whether anything but a reply suggests paging."""
+        return self.stated.style is not None or any(found.role not in ("size", "other") for found in self.inputs)
 
     @cached_property
     def described(self) -> Paging | None:
@@ -103,15 +110,33 @@ class Detector:
         """The style by which a reply points at the next page, or has a place to."""
         if reply.link is not None:
             return Paging("link")
-        matches = [(_affinity(member, found), member, found) for member in reply.members for found in self.inputs]
-        affinity, member, found = max(matches, key=lambda match: match[0], default=(0, None, None))
-        url = reply.next_url
+        token, url = self._by_token(reply), reply.next_url
+        if url is None:
+            return token
         # A POST is repeated with its token, where the URL would only get a GET.
-        if url and not (affinity and self._operation.method not in SAFE_METHODS and member is not url):
-            return Paging("url", next=url.place)
-        if affinity and member and found and not reply.is_one_thing:
-            return Paging("token", found.name, member.place)
-        return None
+        if token is not None and token.next != url.place and self._operation.method not in SAFE_METHODS:
+            return token
+        return Paging("url", next=url.place)
+
+    def further_tokens(self, reply: Envelope, main: Input) -> list[tuple[Input, Any]]:
+        """The other parts of a token that has several, as S3's `KeyMarker` and `VersionIdMarker` are."""
+        tokens = []
+        for found in self.inputs:
+            is_a_part = found.key.endswith("marker") or (found.role == "other" and found.key.startswith("start"))
+            if is_a_part and found.key != main.key and found.location == main.location:
+                values = [member.value for member in reply.members if _affinity(member, found) == _EXACT]
+                # A part that this reply lacks must not keep the value that it had for the page before.
+                if values or found.key[:5] == main.key[:5] or found.key[-6:] == main.key[-6:]:
+                    tokens.append((found, values[0] if values else None))
+        return tokens
+
+    def _by_token(self, reply: Envelope) -> Paging | None:
+        best, least = None, _LIKELY if reply.is_one_thing else _POSSIBLE
+        for member in reply.members:
+            for found in self.inputs:
+                if (affinity := _affinity(member, found)) >= least:
+                    best, least = Paging("token", found.name, member.place), affinity + 1
+        return best
 
     def by_counting(self, reply: Envelope, arguments: Mapping[str, Any]) -> Paging | None:
         """The style by which the next page is worked out from this one. An argument that was given comes first."""
@@ -189,21 +214,29 @@ def is_blank(token: Any) -> bool:
 def _affinity(member: Member, found: Input) -> int:
     """How sure it is that a reply's member is the value for this input. 0 is not at all."""
     key = member.key
-    if isinstance(member.value, bool) or found.role == "size":
-        return 0
-    if isinstance(member.value, dict | list) and not {"object", "array"} & set(found.types):
+    if not _could_take(found, member.value):
         return 0
     if key.startswith("next") and found.key.removeprefix("next") in _forms_of(key.removeprefix("next")):
-        return 4 if found.role != "other" or found.key.startswith(("next", "start")) else 0
+        return _EXACT if found.role != "other" or found.key.startswith(("next", "start")) else 0
     if found.role in ("page", "offset"):
-        return 2 if key == "next" and _fits(member.value, found) else 0
+        return _SAME_NAME if key == "next" and _fits(member.value, found) else 0
+    return _affinity_to_token(key, found)
+
+
+def _could_take(found: Input, value: Any) -> bool:
+    if isinstance(value, bool) or found.role == "size":
+        return False
+    return not isinstance(value, dict | list) or "object" in found.types or "array" in found.types
+
+
+def _affinity_to_token(key: str, found: Input) -> int:
     if found.role not in ("token", "after_id"):
         return 0
     if _NEXT_TOKEN.fullmatch(key):
-        return 3
+        return _LIKELY
     if key == found.key:
-        return 2 if found.role == "token" else 0
-    return 1 if _ANY_TOKEN.fullmatch(key) and found.key != "before" else 0
+        return _SAME_NAME if found.role == "token" else 0
+    return _POSSIBLE if _ANY_TOKEN.fullmatch(key) else 0
 
 
 def _forms_of(noun: str) -> tuple[str, ...]:

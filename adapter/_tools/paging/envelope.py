@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import unescape
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
@@ -68,18 +68,25 @@ class Envelope:
         self.path = _place_in(self.body, items_place) if items_place else _list_in(self.body, nouns)
         found = None if self.path is None else member_at(self.body, self.path)
         self.items: list[Any] | None = found if isinstance(found, list) else None
+        self.members = self._read_members()
 
-    @cached_property
-    def members(self) -> list[Member]:
+    def _read_members(self) -> list[Member]:
         found: list[Member] = []
         if isinstance(self.body, dict):
             found += _members_in(self.body, (), "")
         elif isinstance(self.body, str) and self.body.startswith("<"):
             found += [Member(name, key_of(name), unescape(text)) for name, text in _XML_MEMBER.findall(self.body)]
         for name, value in self.headers.items():
-            if _TELLING_HEADER.search(name):
+            if _is_telling(name):
                 found.append(Member(HEADER + name, key_of(name.removeprefix("x-wp-")), value))
         return found
+
+    @property
+    def mentions_paging(self) -> bool:
+        """A quick look, which spares most replies a closer one."""
+        if "link" in self.headers or "content-range" in self.headers:
+            return True
+        return any(_is_about_paging(member.key) for member in self.members)
 
     @property
     def is_one_thing(self) -> bool:
@@ -179,6 +186,11 @@ def outline(schema: Json, schemas: Schemas, depth: int = _DEEPEST) -> Any:
         return []
     if properties and depth:
         return {name: outline(child, schemas, depth - 1) for name, child in islice(properties.items(), _MOST_MEMBERS)}
+    return _placeholder(types)
+
+
+def _placeholder(types: set[str]) -> Any:
+    """Text is given as what could be a URL or a token."""
     if "boolean" in types:
         return True
     return 1 if types & {"integer", "number"} else "/?"
@@ -211,6 +223,17 @@ def whole_number(value: Any) -> int | None:
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 19:
         return int(value)
     return value if type(value) is int and value >= 0 else None
+
+
+@lru_cache(maxsize=2048)
+def _is_about_paging(key: str) -> bool:
+    patterns = (_NEXT_URL, _MORE, _NO_MORE, _TOTAL, _PAGE_COUNT)
+    return key.startswith(("next", "continu")) or any(pattern.fullmatch(key) for pattern in patterns)
+
+
+@lru_cache(maxsize=512)
+def _is_telling(header: str) -> bool:
+    return bool(_TELLING_HEADER.search(header))
 
 
 def _place_in(body: Any, place: str) -> Path | None:
@@ -263,10 +286,15 @@ def _members_in(holder: Json, path: Path, prefix: str) -> Iterator[Member]:
             yield from _next_among(value, place)
         elif not isinstance(value, list) or key.startswith(("next", "search")):
             yield Member(".".join(place), prefix + key, value)
-        if isinstance(value, dict) and len(place) < _DEEPEST and not _OTHER_PAGES.fullmatch(key):
-            is_next = key in ("next", "nextpage", "hydranext")
-            if is_next or id_of(value) is None:
-                yield from _members_in(value, place, "next" if is_next else prefix)
+        if isinstance(value, dict) and len(place) < _DEEPEST:
+            yield from _members_within(value, place, key, prefix)
+
+
+def _members_within(value: Json, place: Path, key: str, prefix: str) -> Iterator[Member]:
+    if key in ("next", "nextpage", "hydranext"):
+        yield from _members_in(value, place, "next")
+    elif id_of(value) is None and not _OTHER_PAGES.fullmatch(key):
+        yield from _members_in(value, place, prefix)
 
 
 def _next_among(links: list[Any], path: Path) -> Iterator[Member]:

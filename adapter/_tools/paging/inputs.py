@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from adapter._spec.document import Json
@@ -13,7 +14,9 @@ from adapter._tools.values import as_json, shapes_of
 
 Role: TypeAlias = Literal["token", "page", "offset", "after_id", "before_id", "size", "other"]
 
-_PREFIXES = frozenset({"x", "ms", "amz", "pagination", "paging", "options", "query", "params", "request", "filter"})
+_PREFIXES = frozenset(
+    {"x", "ms", "amz", "pagination", "paging", "options", "query", "params", "parameters", "request", "filter"}
+)
 _CONTAINERS = re.compile(r"pag(e|ing|ination)\w*|options|query|param(eter)?s|variables|request|meta|search|cursor")
 _ROLES: dict[Role, re.Pattern[str]] = {
     "size": re.compile(
@@ -90,6 +93,7 @@ def plain_arguments(arguments: Mapping[str, Any], chosen: Input, schemas: Schema
     return {**arguments, holder: as_json(arguments[holder], {}, schemas)}
 
 
+@lru_cache(maxsize=2048)
 def key_of(name: str) -> str:
     """`X-Next-Page`, `next_page` and `nextPage` give the same."""
     words = words_of(name)
@@ -131,13 +135,19 @@ def _role_of(found: Input) -> Role:
         return "other"
     named = next((role for role, names in _ROLES.items() if names.fullmatch(found.key)), None)
     if named is None:
-        is_token = found.key.endswith(("token", "key")) and _ABOUT_PAGES.search(found.description)
-        return "token" if is_token or found.wire_name.lower().startswith("pagination") else "other"
-    if named != "token" and ("object" in found.types or "array" in found.types):
-        return "other"
-    if named in ("offset", "after_id", "before_id") and _is_a_time(found):
-        return "other"
-    return named
+        return "token" if _is_said_to_be_a_token(found) else "other"
+    return named if _suits(found, named) else "other"
+
+
+def _is_said_to_be_a_token(found: Input) -> bool:
+    is_said_so = found.wire_name.lower().startswith(("pagination", "paging")) or _ABOUT_PAGES.search(found.description)
+    return found.key.endswith(("token", "key")) and bool(is_said_so)
+
+
+def _suits(found: Input, role: Role) -> bool:
+    if role != "token" and ("object" in found.types or "array" in found.types):
+        return False
+    return not (role in ("offset", "after_id", "before_id") and _is_a_time(found))
 
 
 def _is_a_time(found: Input) -> bool:

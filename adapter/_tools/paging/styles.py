@@ -44,19 +44,22 @@ class Paging:
     """The number of the first page, or the offset of the first item. Left out, it is worked out."""
 
     def __post_init__(self) -> None:
-        faults = []
-        if self.style is not None and self.style not in get_args(Style):
-            faults.append(f"the style {self.style!r} is not one of {', '.join(get_args(Style))}")
-        elif self.style is None and (self.parameter or self.next):
-            faults.append("parameter and next need a style")
-        else:
-            needed = _NEEDS.get(self.style or "", ())
-            faults += [f"the style {self.style!r} needs {name}" for name in needed if not getattr(self, name)]
-        for name, kind in (("parameter", str), ("next", str), ("items", str), ("first", int)):
-            if not isinstance(getattr(self, name), kind | None):
-                faults.append(f"{name} must be {'text' if kind is str else 'a whole number'}")
+        faults = self._faults_of_style()
+        for name in ("parameter", "next", "items"):
+            if not isinstance(getattr(self, name), str | None):
+                faults.append(f"{name} must be text")
+        if not isinstance(self.first, int | None):
+            faults.append("first must be a whole number")
         if faults:
             raise ArgumentError("Paging", faults)
+
+    def _faults_of_style(self) -> list[str]:
+        if self.style is None:
+            return ["parameter and next need a style"] if self.parameter or self.next else []
+        if self.style not in get_args(Style):
+            return [f"the style {self.style!r} is not one of {', '.join(get_args(Style))}"]
+        needed = _NEEDS.get(self.style, ())
+        return [f"the style {self.style!r} needs {name}" for name in needed if not getattr(self, name)]
 
 
 def as_paging(given: Any) -> Paging:
@@ -105,13 +108,17 @@ def _speakeasy(stated: Json) -> Paging:
     items, cursor = _place(outputs, "results"), _place(outputs, "nextCursor")
     if url := _place(outputs, "nextUrl"):
         return Paging("url", next=url, items=items)
-    if cursor and (last := _LAST_ITEM.fullmatch(cursor)):
-        return Paging("last_id", inputs.get("cursor"), last[2], items or last[1] or None)
     if cursor:
-        return Paging("token", inputs.get("cursor"), cursor, items)
+        return _by_cursor(inputs.get("cursor"), cursor, items)
     if "page" in inputs:
         return Paging("page", inputs["page"], items=items)
     return Paging("offset", inputs.get("offset"), items=items)
+
+
+def _by_cursor(parameter: str | None, place: str, items: str | None) -> Paging:
+    if in_last_item := _LAST_ITEM.fullmatch(place):
+        return Paging("last_id", parameter, in_last_item[2], items or in_last_item[1] or None)
+    return Paging("token", parameter, place, items)
 
 
 def _fern(stated: Json) -> Paging:

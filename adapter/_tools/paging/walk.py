@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from adapter._flow import Emit, Flow
@@ -10,9 +10,12 @@ from adapter._net import query
 from adapter._net.messages import PreparedRequest
 from adapter._net.redirects import towards
 from adapter._spec.api import SAFE_METHODS
+from adapter._spec.schemas import Schemas
 from adapter._tools.effects import is_named_as_write
+from adapter._tools.paging.detection import Detector
 from adapter._tools.paging.envelope import Envelope
-from adapter._tools.paging.pager import Chance, Page, Pager, Position
+from adapter._tools.paging.pager import Page, read_page
+from adapter._tools.paging.position import Chance, Position
 from adapter._tools.sending.exchange import Exchange, Link
 from adapter.errors import AdapterError, APIError, ArgumentError, LimitExceeded, PagingError
 
@@ -29,12 +32,12 @@ class Fetched(NamedTuple):
     exchange: Exchange
 
 
-@dataclass(frozen=True)
-class Walker:
+class Walker(NamedTuple):
     """Walks through the pages of one tool."""
 
     tool: str
-    pager: Pager
+    detector: Detector
+    schemas: Schemas
     max_pages: int
     build: Callable[[Mapping[str, Any]], PreparedRequest]
     fetch: Callable[[Mapping[str, Any], Link | None], Flow[Exchange]]
@@ -45,15 +48,14 @@ class Walker:
         while position is not None and (fetched := (yield from self.page(position))) is not None:
             page, exchange = fetched.page, fetched.exchange
             if not page.is_surplus:
-                if position.pages >= self.max_pages:
-                    raise self._too_many()
+                self._check_count(position)
                 value = self._items_of(page) if as_items else exchange.response.body
                 yield Emit(exchange.masked(value) if redact else value)
             if page.dead_end:
                 raise PagingError(f"{self.tool} has more items, but {page.dead_end}. {_HOW_TO_STATE_IT}")
             position = page.following
-            if position is not None and position.chance is Chance.CERTAIN and position.pages >= self.max_pages:
-                raise self._too_many()
+            if position is not None and position.chance is Chance.CERTAIN:
+                self._check_count(position)
 
     def page(self, position: Position, *, once: bool = False) -> Flow[Fetched | None]:
         """The page at a position, or None where the server answers that there is none.
@@ -66,7 +68,7 @@ class Walker:
             if position.chance is not Chance.CERTAIN and _is_past_the_end(error, position.chance):
                 return None
             raise
-        page = self._checked(self.pager.read(position, exchange))
+        page = self._checked(read_page(self.detector, self.schemas, position, exchange))
         if page.is_surplus and page.following is not None and not once:
             return (yield from self.page(page.following))
         return Fetched(page, position, exchange)
@@ -89,7 +91,7 @@ class Walker:
 
     def _with_query(self, arguments: Mapping[str, Any], target: str) -> Mapping[str, Any]:
         values = query.values_of(target)
-        for found in self.pager.detector.inputs:
+        for found in self.detector.inputs:
             is_plain = found.location == "query" and not {"array", "object"} & set(found.types)
             if is_plain and len(found.path) == 1 and found.wire_name in values:
                 arguments = found.set_in(arguments, values[found.wire_name])
@@ -111,22 +113,23 @@ class Walker:
         path = query.path_of(link.url)
         if not query.path_of(link.request.target).endswith(path) and _leads_to_a_write(link):
             return page._replace(following=None, dead_end="its link leads to something that may change data")
-        if link.request.method not in SAFE_METHODS and self.pager.detector.is_listing:
+        if link.request.method not in SAFE_METHODS and self.detector.is_listing:
             return page._replace(following=self.by_arguments(following))  # A GET there would lack the body.
         return page
 
     def _items_of(self, page: Page) -> list[Any]:
         if page.items is not None:
             return page.items
-        if _is_empty(page.reply) or (isinstance(page.reply.body, dict) and self.pager.detector.declares_a_list):
+        if _is_empty(page.reply) or (isinstance(page.reply.body, dict) and self.detector.declares_a_list):
             return []
         raise PagingError(
             f"The reply of {self.tool} holds no list of items that could be found. Say where it is, as in "
             "tool.with_options(paging=Paging(items='data.rows')), or use pages()"
         )
 
-    def _too_many(self) -> LimitExceeded:
-        return LimitExceeded(f"{self.tool} has more pages", "max_pages", self.max_pages)
+    def _check_count(self, position: Position) -> None:
+        if position.pages >= self.max_pages:
+            raise LimitExceeded(f"{self.tool} has more pages", "max_pages", self.max_pages)
 
 
 def _is_past_the_end(error: APIError, chance: Chance) -> bool:

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from adapter._fork import PerProcess
-from adapter._tools.paging.pager import Chance, Position
+from adapter._tools.paging.position import Chance, Position
 from adapter._tools.results.reading import Reading
 from adapter._tools.results.sizes import as_json_text
 from adapter._wire.json_text import read_json

@@ -12,7 +12,7 @@ from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._text import shortened
 from adapter._tools.validation import place_of, validator_for
-from adapter._tools.values import items_of, property_of, shapes_of
+from adapter._tools.values import allowed_values, items_of, property_of, shapes_of
 
 _MOST_PLACES, _ROOM, _DEEPEST = 4, 1500, 5
 _MOST_OPTIONS = 30
@@ -83,17 +83,26 @@ def _outline(schema: Json, schemas: Schemas, depth: int) -> str:
 
 
 def _outline_of_one(shape: Json, schemas: Schemas, depth: int) -> str:
-    values = shape.get("enum") or ([shape["const"]] if "const" in shape else [])
-    if values:
-        listed = "|".join(to_json(value).decode() for value in values[:_MOST_OPTIONS])
-        return f"{listed}|…" if len(values) > _MOST_OPTIONS else listed
+    if values := allowed_values(shape):
+        return _outline_of_values(values)
     if shape.get("properties"):
         return _outline_of_object(shape, schemas, depth)
     if "items" in shape:
-        is_nested = any("items" in inner for inner in shapes_of(shape["items"], schemas))
-        return "[…]" if is_nested and depth <= 0 else f"[{_outline(shape['items'], schemas, depth - is_nested)}]"
+        return _outline_of_list(shape["items"], schemas, depth)
     types = "|".join(kind for kind in types_of(shape) if kind != "null")
     return f"{types}({shape['format']})" if types == "string" and "format" in shape else types
+
+
+def _outline_of_values(values: list[Any]) -> str:
+    listed = "|".join(to_json(value).decode() for value in values[:_MOST_OPTIONS])
+    return f"{listed}|…" if len(values) > _MOST_OPTIONS else listed
+
+
+def _outline_of_list(items: Json, schemas: Schemas, depth: int) -> str:
+    """A list counts as a level only where it holds lists, which may do so without end."""
+    if not any("items" in inner for inner in shapes_of(items, schemas)):
+        return f"[{_outline(items, schemas, depth)}]"
+    return f"[{_outline(items, schemas, depth - 1)}]" if depth > 0 else "[…]"
 
 
 def _outline_of_object(shape: Json, schemas: Schemas, depth: int) -> str:

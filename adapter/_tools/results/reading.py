@@ -8,7 +8,8 @@ from typing import Any
 from adapter._net.redaction import redact
 from adapter._spec.model import OCTET_STREAM, essence
 from adapter._text import shortened
-from adapter._tools.paging.pager import Page, Position
+from adapter._tools.paging.pager import Page
+from adapter._tools.paging.position import Position
 from adapter._tools.results.result import File
 from adapter._tools.results.shaping import Path, replaced
 from adapter._tools.sending.exchange import Exchange
@@ -22,7 +23,7 @@ _FILENAME = re.compile(r'filename="?([^";]{1,200})')
 _NOT_YET_DONE = "Status 202: the request was accepted, but is not done yet. Check its outcome before relying on it."
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reading:
     """All that there is to show of one reply, with secrets masked."""
 
@@ -44,8 +45,10 @@ def reading_of_page(page: Page, exchange: Exchange) -> Reading:
     value, files = _new_part(page), tuple[File, ...]()
     if isinstance(value, bytes):
         value, files = described_bytes(exchange.masked(value), reply.headers)
-    facts = redact(_facts_in(reply.headers), exchange.secrets)
-    if page.items is not None and (reply.total or 0) > len(page.items) and not _states_total(page):
+    facts = _facts_in(reply.headers)
+    if facts:
+        facts = redact(facts, exchange.secrets)
+    if not page.is_alone and _has_untold_total(page):
         facts["total"] = reply.total
     items_at = None if reply.is_one_thing or page.items is None else reply.path
     return Reading(exchange.masked(value), items_at, status, facts, _notes_on(page, status), files, page.following)
@@ -87,9 +90,12 @@ def _facts_in(headers: Mapping[str, str]) -> dict[str, Any]:
     return facts
 
 
-def _states_total(page: Page) -> bool:
-    """Whether the model sees the total in the body already."""
-    return any(member.value == page.reply.total for member in page.reply.members)
+def _has_untold_total(page: Page) -> bool:
+    """Whether a header counts more items than the page has, and the body does not."""
+    total = page.reply.total
+    if page.items is None or total is None or total <= len(page.items):
+        return False
+    return all(member.value != total for member in page.reply.members)
 
 
 def _notes_on(page: Page, status: int) -> tuple[str, ...]:

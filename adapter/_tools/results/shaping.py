@@ -174,7 +174,7 @@ def _bulk_of(value: Any, room: int) -> Path:
     """The place of the one list, text or object that makes a value too large."""
     path: list[str | int] = []
     spare = room // 2
-    while len(path) < _DEEPEST and (isinstance(value, dict) or (isinstance(value, list) and len(value) == 1)):
+    while len(path) < _DEEPEST and _can_hold_the_bulk(value):
         members = value.items() if isinstance(value, dict) else enumerate(value)
         large = []
         for key, member in members:
@@ -191,6 +191,10 @@ def _bulk_of(value: Any, room: int) -> Path:
         path.append(large[0])
         value = value[large[0]]
     return tuple(path)
+
+
+def _can_hold_the_bulk(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and len(value) == 1)
 
 
 def _of_text(value: Any, path: Path, room: int, start: int) -> Excerpt:

@@ -13,8 +13,9 @@ from adapter._tools.results.sizes import cut, size_within
 Path: TypeAlias = tuple[str, ...]
 
 _DEEPEST, _MOST_MEMBERS, _MOST_NESTED_ITEMS = 3, 300, 10
-_SHORT, _PREVIEW, _LONGEST_NAME = 64, 80, 120
+_SHORT, _PREVIEW, _LONGEST_NAME, _LONGEST_ID = 64, 80, 120, 500
 _FEW_LINKS = 3
+_WRAPPERS = frozenset({"node", "attributes", "fields", "properties", "_source", "data", "resource", "metadata"})
 _IDS = re.compile(r"_?(id|uuid|uid|gid|sid|iid|key|number|no|code|sku|sha|slug)", re.IGNORECASE)
 _NAMES = re.compile(
     r"(display|full|user|file)?_?name|title|subject|summary|label|login|path|state|status", re.IGNORECASE
@@ -49,17 +50,31 @@ class _Column:
 
     @property
     def worth(self) -> _Worth:
-        name, is_own = self.path[-1], len(self.path) == 1
-        is_short = sum(self.sizes) <= _SHORT * len(self.sizes)
-        if is_own and (_IDS.fullmatch(name) or _NAMES.fullmatch(name)) and (is_short or self.is_text):
+        return self._worth_in_item() if len(self.path) == 1 else self._worth_when_nested()
+
+    def _worth_in_item(self) -> _Worth:
+        name, is_short = self.path[-1], sum(self.sizes) <= _SHORT * len(self.sizes)
+        if (_IDS.fullmatch(name) or _NAMES.fullmatch(name)) and (is_short or self.is_text):
             return _Worth.IDENTITY
         if self.is_link:
-            return _Worth.TEXT if is_own and _PAGE_FOR_PEOPLE.fullmatch(name) else _Worth.LINK
-        if is_own and is_short:
+            return _Worth.TEXT if _PAGE_FOR_PEOPLE.fullmatch(name) else _Worth.LINK
+        if is_short:
             return _Worth.SHORT
-        if len(self.path) == 2 and _NAMES.fullmatch(name):
-            return _Worth.SHORT
-        return _Worth.TEXT if is_own and self.is_text else _Worth.NESTED
+        return _Worth.TEXT if self.is_text else _Worth.NESTED
+
+    def _worth_when_nested(self) -> _Worth:
+        if self.is_link:
+            return _Worth.LINK
+        if len(self.path) == 2 and self.path[0] in _WRAPPERS:  # The item's own members are one level down.
+            return self._worth_in_item()
+        return _Worth.SHORT if len(self.path) == 2 and _NAMES.fullmatch(self.path[-1]) else _Worth.NESTED
+
+    @property
+    def first_length(self) -> int:
+        """The length to which its texts are cut at first. Half an id or half a URL is of no use."""
+        if _NAMES.fullmatch(self.path[-1]):
+            return _LONGEST_NAME
+        return _LONGEST_ID if self.is_link or _IDS.fullmatch(self.path[-1]) else _PREVIEW
 
 
 class Slimmer:
@@ -89,20 +104,18 @@ class Slimmer:
         return f"{note} Shortened: {shortened(', '.join(cut_short), 100)}." if cut_short else note
 
     def _choose(self) -> None:
-        has_many_links = sum(column.is_link for column in self._columns) > _FEW_LINKS
         ranked = sorted(self._columns, key=lambda column: (column.worth, len(column.path), column.cost(_PREVIEW)))
-        has_no_identity = bool(ranked) and ranked[0].worth is not _Worth.IDENTITY
-        if has_no_identity and self._columns[0].cost(_PREVIEW) <= self._spare:
-            self._keep(self._columns[0], _PREVIEW)  # What an author puts first mostly says what a thing is.
+        if sum(column.is_link for column in ranked) > _FEW_LINKS:
+            ranked = [column for column in ranked if column.worth is not _Worth.LINK]
+        if ranked and ranked[0].worth is not _Worth.IDENTITY:
+            self._offer(self._columns[0])  # What an author puts first mostly says what a thing is.
         for column in ranked:
-            worth = column.worth
-            if column.path in self._longest or (worth is _Worth.LINK and has_many_links):
-                continue
-            longest = _PREVIEW
-            if worth is _Worth.IDENTITY or column.is_link:  # Half an id or half a URL is of no use.
-                longest = _LONGEST_NAME if _NAMES.fullmatch(column.path[-1]) else 4 * _LONGEST_NAME
-            if worth is _Worth.IDENTITY or self._cost(column, longest) <= self._spare:
-                self._keep(column, longest)
+            self._offer(column)
+
+    def _offer(self, column: _Column) -> None:
+        fits = self._cost(column, column.first_length) <= self._spare
+        if column.path not in self._longest and (fits or column.worth is _Worth.IDENTITY):
+            self._keep(column, column.first_length)
 
     def _lengthen(self) -> None:
         """What is left over goes to the texts that were cut."""

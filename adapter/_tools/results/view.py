@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from adapter._spec.api import Operation
+from adapter._spec.document import object_of
 from adapter._spec.model import Parameter
 from adapter._tools.results.cursors import Cursor, Held
 from adapter.errors import ArgumentError
@@ -29,17 +31,30 @@ class View(NamedTuple):
     """The tool that the model called, where that only forwards to this one."""
 
 
+def own_arguments_for(operation: Operation, *, has_default_fields: bool) -> tuple[Parameter, ...]:
+    """Each costs tokens in every request to a model, so only an operation whose reply may be large declares them."""
+    method = operation.method
+    successes = [status for status in object_of(operation.node, "responses") if status.startswith("2")]
+    if method in ("HEAD", "OPTIONS", "TRACE") or successes == ["204"]:
+        return ()
+    reads = method in ("GET", "QUERY") or (method == "POST" and "201" not in successes)
+    return (FIELDS, CURSOR) if reads or has_default_fields else (CURSOR,)
+
+
 def read_fields(tool: str, given: Any) -> tuple[str, ...] | None:
     """A list of dotted paths, or one text with commas between them. Raises `ArgumentError`."""
-    if isinstance(given, str):
-        given = [path.strip(" []\"'") for path in given.split(",")]
     if given is None:
         return None
-    if not isinstance(given, list | tuple) or not all(isinstance(path, str) for path in given):
-        raise ArgumentError(tool, ['_fields: must be a list of member names, such as ["id", "user.name"]'])
-    if len(given) > _MOST_FIELDS or any(len(path) > _LONGEST_FIELD for path in given):
-        raise ArgumentError(tool, [f"_fields: give at most {_MOST_FIELDS} names of {_LONGEST_FIELD} characters"])
-    return tuple(path for path in given if path) or None
+    if isinstance(given, str):
+        given = [path.strip(" []\"'") for path in given.split(",")]
+    if not isinstance(given, list | tuple) or len(given) > _MOST_FIELDS or not all(map(_is_a_path, given)):
+        fault = f'_fields: must be a list of at most {_MOST_FIELDS} names of members, such as ["id", "user.name"]'
+        raise ArgumentError(tool, [fault])
+    return tuple(filter(None, given)) or None
+
+
+def _is_a_path(given: Any) -> bool:
+    return isinstance(given, str) and len(given) <= _LONGEST_FIELD
 
 
 def read_cursor(tool: str, given: Any) -> Cursor | None:
