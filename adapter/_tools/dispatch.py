@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from adapter._flow import Flow
@@ -148,7 +149,22 @@ class _Answer:
 
     def _result(self, text: str, structured: Any, following: dict[str, Any] | None = None) -> Result:
         reading = self._reading
-        return Result(text, False, reading.files, structured, self._body, reading.status, following)
+        facts = [f"{name.replace('_', ' ').capitalize()}: {value}" for name, value in reading.facts.items()]
+        return Result(
+            text,
+            files=reading.files,
+            structured=structured,
+            body=self._body,
+            status=reading.status,
+            next=following,
+            next_page=self._next_page if self._following else None,
+            remarks=(*facts, *reading.notes),
+        )
+
+    @cached_property
+    def _next_page(self) -> dict[str, Any] | None:
+        everything = Excerpt(None)
+        return self._next(everything) if self._goes_on(everything) else None
 
     def _room(self) -> int:
         """What is left for the reply's own part. It is the same for every part of one reply."""
@@ -162,7 +178,9 @@ class _Answer:
         return max(room, 1)
 
     def _told(self, part: Excerpt, *, shorten: bool) -> Result:
-        following = self._next(part) if self._goes_on(part) else None
+        following = None
+        if self._goes_on(part):
+            following = self._next_page if part.end is None else self._next(part)
         notes = self._notes(part, following is not None)
         if not notes and not self._reading.facts:
             return self._bare(part.value)

@@ -211,7 +211,8 @@ class Tool:
         """A pydantic model that checks arguments as a call does. Call with `tool(**instance.model_dump())`."""
         from adapter.typed._models import arguments_model
 
-        return arguments_model(self.name, self.description, self.parameters, self.schemas, self.check)
+        is_open = self._extra_fields is not None
+        return arguments_model(self.name, self.description, self.parameters, self.schemas, self.check, is_open)
 
     @cached_property
     def result_model(self) -> type[BaseModel]:

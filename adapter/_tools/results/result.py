@@ -32,3 +32,7 @@ class Result:
     """Why it failed."""
     maybe_sent: bool = False
     """It failed, but may have taken effect."""
+    next_page: dict[str, Any] | None = None
+    """The call that gives the page after `body`, for whoever is shown all of that."""
+    remarks: tuple[str, ...] = ()
+    """What the status and headers add to `body`, in words."""

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 from pydantic_core import to_jsonable_python
 
 from adapter._text import well_formed
-from adapter._tools.results.errors import error_result
 from adapter._tools.results.fields import Fields, unknown_fields_note
 from adapter._tools.results.sizes import as_json_text, cut, size_within, start_of
 from adapter._tools.results.slimming import Slimmer
@@ -286,16 +285,3 @@ def _window(value: Any, path: Path, unit: str, start: int, count: int, length: i
     if end >= length:
         return Excerpt(value, (note,))
     return Excerpt(value, (f"{note} The other {length - end:,} are left out.",), end)
-
-
-def error_text(error: Any, limit: int) -> str:
-    return error_result(error, limit).text
-
-
-def result_for_model(call: Any) -> Any:
-    from adapter._tools.dispatch import answer_flow
-
-    result = yield from answer_flow(call)
-    if result.error is not None:
-        raise result.error
-    return result.body, result.text, result.status
