@@ -6,6 +6,7 @@ import pytest
 
 import adapter
 from tests.gitea import LOGIN, running_gitea
+from tests.tools.test_paging import follow
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +45,15 @@ def test_reads_writes_an_upload_a_download_paging_and_an_error(gitea, run, reque
     with pytest.raises(adapter.APIError) as caught:
         run(repo["repoGet"], "call")
     assert caught.value.status == 404 and "message" in caught.value.body
+
+
+def test_every_one_of_300_issues_is_reached_from_code_and_by_a_model(gitea):
+    gitea.tools["createCurrentUserRepo"](name="busy")
+    repo = gitea.bind(owner="ann", repo="busy").tools
+    for number in range(300):
+        repo["issueCreateIssue"](title=f"Issue {number}", body="Words. " * 200)
+    expected = list(range(300, 0, -1))
+    assert [issue["number"] for issue in repo["issueListIssues"].items(limit=100)] == expected
+    for arguments in ({}, {"limit": 100, "_fields": ["number", "body"]}):
+        results = follow(lambda: repo, arguments, "issueListIssues")
+        assert [issue["number"] for result in results for issue in result] == expected

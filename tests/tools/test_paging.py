@@ -256,3 +256,14 @@ def test_xml_pages_by_its_token(serve):
     assert len(list(tool.pages())) == 2 and server.seen[1].query == [("NextToken", "a&b")]
     with pytest.raises(PagingError, match="no list"):
         list(tool.items())
+
+
+def test_a_token_of_several_parts_is_sent_whole(serve):
+    pages = iter([{"NextKeyMarker": "a", "NextVersionIdMarker": "v1"}, {"NextKeyMarker": "b"}, {}])
+    server = serve(default=lambda seen: {"Versions": [{"id": len(server.seen)}], **next(pages)})
+    tool = live(server, describe(parameter("key-marker"), parameter("version-id-marker"))).tools["act"]
+    assert ids(tool.items()) == [1, 2, 3]
+    assert [seen.query for seen in server.seen[1:]] == [
+        [("key-marker", "a"), ("version-id-marker", "v1")],
+        [("key-marker", "b")],
+    ]

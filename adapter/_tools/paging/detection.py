@@ -122,12 +122,11 @@ class Detector:
         """The other parts of a token that has several, as S3's `KeyMarker` and `VersionIdMarker` are."""
         tokens = []
         for found in self.inputs:
-            is_a_part = found.key.endswith("marker") or (found.role == "other" and found.key.startswith("start"))
-            if is_a_part and found.key != main.key and found.location == main.location:
-                values = [member.value for member in reply.members if _affinity(member, found) == _EXACT]
-                # A part that this reply lacks must not keep the value that it had for the page before.
-                if values or found.key[:5] == main.key[:5] or found.key[-6:] == main.key[-6:]:
-                    tokens.append((found, values[0] if values else None))
+            if found.key == main.key or found.location != main.location or _family(found) != _family(main):
+                continue
+            # A part that this reply lacks must not keep the value that it had for the page before.
+            values = (member.value for member in reply.members if _affinity(member, found) == _EXACT)
+            tokens.append((found, next(values, None)))
         return tokens
 
     def _by_token(self, reply: Envelope) -> Paging | None:
@@ -221,6 +220,13 @@ def _affinity(member: Member, found: Input) -> int:
     if found.role in ("page", "offset"):
         return _SAME_NAME if key == "next" and _fits(member.value, found) else 0
     return _affinity_to_token(key, found)
+
+
+def _family(found: Input) -> str:
+    """What the parts of one token have in common."""
+    if found.key.endswith("marker"):
+        return "marker"
+    return "startrecord" if found.key.startswith("startrecord") else found.key
 
 
 def _could_take(found: Input, value: Any) -> bool:

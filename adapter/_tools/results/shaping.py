@@ -231,9 +231,9 @@ def _of_list(value: Any, path: Path, room: int, start: int, fields: Fields | Non
     if slimmer is not None:
         notes += (slimmer.note(),)
     elif is_cut:
-        notes += ("This item is cut to fit.",)
+        notes += ("This item is cut to fit. Fetch it by itself to read all of it.",)
     window = _window(replaced(frame, path, fitting), path, "items", start, len(fitting), len(items))
-    return window._replace(notes=window.notes + notes, is_thinned=bool(notes))
+    return window._replace(notes=window.notes + notes, is_thinned=bool(notes) and not chosen)
 
 
 def _frame(value: Any, path: Path, room: int) -> tuple[Any, tuple[str, ...]]:

@@ -21,6 +21,7 @@ _NAMES = re.compile(
     r"(display|full|user|file)?_?name|title|subject|summary|label|login|path|state|status", re.IGNORECASE
 )
 _LINKS = re.compile(r"(.*[_.])?(url|uri|href|link|links|self)|.*[a-z](Url|URL|Uri|Href|Link|Links)")
+_FOR_MACHINES = re.compile(r"node_id|gravatar_id|.*etag|__typename", re.IGNORECASE)
 _PAGE_FOR_PEOPLE = re.compile(r"(html|web|permalink)_?(url|link)?", re.IGNORECASE)
 
 
@@ -59,7 +60,7 @@ class _Column:
         if self.is_link:
             return _Worth.TEXT if _PAGE_FOR_PEOPLE.fullmatch(name) else _Worth.LINK
         if is_short:
-            return _Worth.SHORT
+            return _Worth.NESTED if _FOR_MACHINES.fullmatch(name) else _Worth.SHORT
         return _Worth.TEXT if self.is_text else _Worth.NESTED
 
     def _worth_when_nested(self) -> _Worth:
@@ -104,7 +105,7 @@ class Slimmer:
         return f"{note} Shortened: {shortened(', '.join(cut_short), 100)}." if cut_short else note
 
     def _choose(self) -> None:
-        ranked = sorted(self._columns, key=lambda column: (column.worth, len(column.path), column.cost(_PREVIEW)))
+        ranked = sorted(self._columns, key=lambda column: (column.worth, column.cost(_PREVIEW)))
         if sum(column.is_link for column in ranked) > _FEW_LINKS:
             ranked = [column for column in ranked if column.worth is not _Worth.LINK]
         if ranked and ranked[0].worth is not _Worth.IDENTITY:
