@@ -4,6 +4,7 @@ from typing import Any
 
 from adapter._flow import adrive
 from adapter._tools.consent import Approve
+from adapter._tools.results.result import File
 from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ConsentRequired, needs_extra
 from adapter.integrations._bridge import (
@@ -79,5 +80,9 @@ class _PluginToolset(AbstractToolset[Any]):
             raise ToolFailed(result.text)
         files = viewable_files(result)
         if self._files and files:
-            return [result.text, *(BinaryContent(file.content, media_type=file.media_type) for file in files)]
+            return [result.text, *map(_binary_content, files)]
         return result.text
+
+
+def _binary_content(file: File) -> BinaryContent:
+    return BinaryContent(file.content, media_type=file.media_type)

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from contextlib import AsyncExitStack, contextmanager
+from decimal import Decimal
 from importlib.metadata import version
 
 import httpx
@@ -370,3 +371,25 @@ def test_a_client_on_stdio_is_told_when_a_source_comes_up(mode, serve, sample_ur
 def test_a_mistake_of_the_users_stops_the_start(more, status, message, sample_url):
     done = CliRunner().invoke(main, ["mcp", sample_url, *more])
     assert (done.exit_code, message in done.stderr) == (status, True)
+
+
+@both_paths
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"price": 0.12345678901234567890123, "huge": 1e999}',
+        b'{"odd": NaN}',
+        b'{"half": "a\\ud83d", "\\ud83d": 1}',
+        b"[" * 190 + b"]" * 190,
+        b'{"a":' * 400 + b"1" + b"}" * 400,
+    ],
+    ids=["long numbers", "NaN", "half a pair", "deep", "deeper"],
+)
+def test_structured_content_is_exactly_the_text_or_is_left_out(body, mode, serve, described):
+    api = serve(default=Reply(body, headers={"Content-Type": "application/json"}))
+    with running(http_app(mcp_server(described(api, {"/a": {"get": {"operationId": "getA"}}})))) as url:
+        _, [result] = session(f"{url}/mcp", ("getA", {}), mode=mode)
+    assert not result.is_error
+    if result.structured_content is not None:
+        said = json.loads(text(result), parse_float=Decimal)
+        assert result.structured_content in (said, {"result": said})

@@ -302,3 +302,36 @@ def test_a_mistake_in_the_table_is_named_at_the_start(table, message, tmp_path, 
     done = CliRunner().invoke(main, ["mcp", str(tmp_path / "team.toml"), "--http", "--port", "0"])
     assert done.exit_code == 1
     assert message in done.stderr
+
+
+def test_a_server_whose_identity_provider_is_down_says_so_and_recovers(notes, tmp_path):
+    with closing(Provider()) as provider:
+        keys = provider.routes.pop("/keys")
+        team = Team(provider, tmp_path, workers=1)
+        team.configure('scopes = ["tools"]' + NOTES.format(notes.url))
+
+        def status(**claims):
+            token = provider.sign("ann", team.url, **claims)
+            return httpx.post(team.url, json=LIST, headers=ACCEPT | {"Authorization": f"Bearer {token}"}).status_code
+
+        with team.running(**SECRETS):
+            assert status(scope="tools") == 503
+            provider.routes["/keys"] = keys
+            eventually(lambda: status(scope="openid tools") == 200)
+            assert (status(scp=["tools"]), status(scope="openid")) == (200, 403)
+    assert "lacks the scope tools" in team.log()[-1]["reason"]
+
+
+def test_the_rest_of_a_long_reply_is_held_for_its_user_only(provider, tmp_path, serve):
+    paths = {"/export": {"post": {"operationId": "export"}}}
+    rows = [f"row {number}" for number in range(9000)]
+    api = serve({"/openapi.json": {"openapi": "3.1.0", "paths": paths}, "/export": rows})
+    team = Team(provider, tmp_path, workers=1)
+    team.configure(f'[plugins.rows]\nsource = "{api.url}/openapi.json"')
+    with team.running("--allow-writes"):
+        following = team.call("ann", "export").structured_content["next"]
+        anns, bobs = (team.call(user, following["tool"], following["arguments"]) for user in ("ann", "bob"))
+    assert "row " in text(anns)
+    assert bobs.is_error
+    assert "row " not in text(bobs)
+    assert [request.method for request in api.seen].count("POST") == 1

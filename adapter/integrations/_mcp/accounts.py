@@ -193,9 +193,13 @@ def _companions(client: ApiClient, personal: set[str]) -> dict[str, Any]:
     Any other is left out, as a call could then be made with it alone, in the service's name.
     """
     others = {name: held for name, held in client.credential_store._held.items() if name not in personal}
-    if not others:
-        return {}
-    requirements = [set(needed) for api in client.apis for op in api.operations for needed in op.security or ()]
-    together = {name for names in requirements if names & personal for name in names}
-    alone = {name for names in requirements if not names & personal for name in names}
-    return {name: held for name, held in others.items() if name in together - alone}
+    together: set[str] = set()
+    alone: set[str] = set()
+    for api in client.apis:
+        for operation in api.operations:
+            for requirement in operation.security or ():
+                if personal.isdisjoint(requirement):
+                    alone.update(requirement)
+                else:
+                    together.update(requirement)
+    return {name: others[name] for name in others.keys() & (together - alone)}

@@ -113,15 +113,11 @@ class LiveCatalogue(Catalogue):
         """Wait for the first imports. Raises the error of a source that is wrong, as opposed to out of reach."""
         for source in self._sources:
             threading.Thread(target=self._watch, args=(source,), name="adapter source", daemon=True).start()
-        patience = time.monotonic() + _SECONDS_TO_START
+        self._wait_for_first_tries(may_be_empty)
+        can_serve = may_be_empty or bool(self._plugins())
         for source in self._sources:
-            while not source.tried.wait(0.1):
-                if time.monotonic() > patience and (may_be_empty or self._plugins()):
-                    break
-        errors = [source.error for source in self._sources if source.error]
-        for error in errors:
-            if not _is_outage(error) or not (may_be_empty or self._plugins()):
-                raise error
+            if source.error and not (can_serve and _is_outage(source.error)):
+                raise source.error
         with self._publishing:
             self.offer = self._make_offer(self._plugins())
             self._is_started = True
@@ -160,6 +156,14 @@ class LiveCatalogue(Catalogue):
             else:
                 status[source.name] = "stale" if source.error else "up"
         return status
+
+    def _wait_for_first_tries(self, may_be_empty: bool) -> None:
+        """A source that hangs is left behind, if there is anything to serve without it."""
+        patience = time.monotonic() + _SECONDS_TO_START
+        for source in self._sources:
+            while not source.tried.wait(0.1):
+                if time.monotonic() > patience and (may_be_empty or self._plugins()):
+                    return
 
     def _plugins(self) -> dict[str, Plugin]:
         return {source.name: source.plugin for source in self._sources if source.plugin}

@@ -1,5 +1,6 @@
 """Tools and their results, as MCP's types."""
 
+import json
 from urllib.parse import quote
 
 import mcp.types as types
@@ -9,6 +10,7 @@ from adapter._tools.http_tool import HttpTool
 from adapter._tools.results.result import File, Result
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
+from adapter._wire.json_text import read_json
 from adapter.integrations._bridge import IMAGE_TYPES, definitions_of, in_base64
 
 _LONGEST_NAME, _LONGEST_INSTRUCTIONS = 100, 8000
@@ -62,8 +64,14 @@ def _structured(result: Result) -> object:
     # Some clients show a model the structured content in place of all the rest, and so would drop a file.
     if result.structured is None or result.files:
         return None
+    try:
+        value = read_json(result.text)
+    except ValueError:
+        return None
+    if value != json.loads(result.text):  # It has a number that is too long for a float, and the SDK writes no other.
+        return None
     # Before protocol 2026-07-28 it has to be an object.
-    return result.structured if isinstance(result.structured, dict) else {"result": result.structured}
+    return value if isinstance(value, dict) else {"result": value}
 
 
 def _file_content(file: File) -> types.ContentBlock:

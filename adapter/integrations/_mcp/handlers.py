@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import mcp.types as types
 from mcp.server import ServerRequestContext
 
+from adapter._auth.oauth import LOGIN_REQUIRED
 from adapter._code.consent import APPROVE_REST, ScriptPaused
 from adapter._flow import Flow, adrive
 from adapter._tools.call_log import acting_for, log_call
@@ -41,6 +42,7 @@ _SECONDS_FOR_THE_BROWSER = 45  # Many clients give a call up after a minute.
 _SECONDS_TO_KEEP_A_SCRIPT = 3600
 _OF_A_SCRIPT = "script."
 _NOT_RUN = {
+    Decision.DECLINED: "The user declined this call of {}, so it did not run. Do not try it again unless they ask.",
     Decision.DISMISSED: (
         "{} did not run, because the user's confirmation was closed, or sent back without its box ticked. "
         "That is not a refusal: find out what the user wants, and call it again if they want it."
@@ -83,13 +85,17 @@ class Handlers:
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         caller = Caller(context)
+        if request.name not in self.catalogue.offer.shared:  # Another worker may have seen its source come up.
+            await self.catalogue.check()
         with acting_for(caller.user or None):
             try:
                 return await self._converse(caller, request)
             except StorageError as error:
-                logger.error("%s", error)
-                log_call(request.name, "refused", reason="the database failed")
+                _log_database_failure(request.name, error)
                 return call_result(_failure(_DATABASE_FAILED))
+            except asyncio.CancelledError:
+                log_call(request.name, "cancelled")
+                raise
 
     async def _converse(
         self, caller: Caller, request: types.CallToolRequestParams
@@ -107,13 +113,16 @@ class Handlers:
             if isinstance(outcome, Result):
                 return call_result(outcome)
             pending = outcome.pending
-            if caller.repeats_calls and outcome.params.mode in caller.modes:
-                try:
+            if outcome.params.mode not in caller.modes:
+                answer = None
+                continue
+            try:
+                if caller.repeats_calls:
                     return await self._ask_later(caller, outcome)
-                except StorageError as error:
-                    logger.error("%s", error)
-                    return call_result(attempt.give_up(pending, _DATABASE_FAILED))
-            answer = await caller.ask(outcome.params) if outcome.params.mode in caller.modes else None
+                answer = await caller.ask(outcome.params)
+            except StorageError as error:
+                _log_database_failure(pending.tool, error)
+                return call_result(attempt.give_up(pending, _DATABASE_FAILED))
 
     async def _ask_later(self, caller: Caller, question: _Question) -> types.InputRequiredResult:
         # The SDK's sealed request state can be sent again, and then one answer would run a write twice.
@@ -175,9 +184,8 @@ class _Attempt:
 
     async def _dispatch(self, approve: Approve | None) -> Result | _Question:
         outcome = await self._follow(self._tools._dispatch_flow(self._request.name, self._request.arguments, approve))
-        # The API may have ended the login. A script is not tried again after a new one, as it may have written.
-        has_failed = isinstance(outcome, Result) and outcome.failed and not self._script_runner
-        if has_failed and (account := await self._missing_account()):
+        # A script is not tried again after a new login, as it may have written.
+        if _needs_login(outcome) and not self._script_runner and (account := await self._missing_account()):
             return await self._ask_to_connect(account)
         return outcome
 
@@ -196,12 +204,10 @@ class _Attempt:
             log_call(pending.tool, decision.value)
             return self.give_up(pending, _NOT_RUN[decision].format(pending.tool))
         if pending.script and self._script_runner:
-            answer = APPROVE_REST if decision is Decision.APPROVED_REST else decision is Decision.APPROVED
+            answer = APPROVE_REST if decision is Decision.APPROVED_REST else True
             return await self._follow(self._script_runner._resume_flow(pending.script, answer))
 
         def approve(call: ToolCall) -> bool:
-            if decision is Decision.DECLINED:
-                return False
             if call._fingerprint() != pending.request:
                 raise ConsentRequired(call)
             return True
@@ -242,6 +248,15 @@ class _Attempt:
                 await self._caller.close_dialog(pending.link)
                 return True
         return False
+
+
+def _needs_login(outcome: Result | _Question) -> bool:
+    return isinstance(outcome, Result) and outcome.error is not None and outcome.error.code == LOGIN_REQUIRED
+
+
+def _log_database_failure(tool: str, error: StorageError) -> None:
+    logger.error("%s", error)
+    log_call(tool, "refused", reason="the database failed")
 
 
 def _approve_all(call: ToolCall) -> bool:

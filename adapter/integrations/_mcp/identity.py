@@ -22,6 +22,7 @@ from adapter._spec.document import Json
 from adapter._spec.model import Scheme
 from adapter._tools.call_log import acting_for, log_call
 from adapter.errors import AdapterError, CredentialError, NetworkError
+from adapter.integrations._mcp.catalogue import logger
 from adapter.limits import Limits
 
 # With a shared secret or with `none`, whoever reads the provider's public keys could sign.
@@ -46,6 +47,11 @@ def log_failed_sign_in(reason: str, user: str = "") -> None:
         log_call("", "sign-in failed", reason=reason)
 
 
+def _scopes_in(claims: Json) -> list[str]:
+    granted = claims.get("scope") or claims.get("scp") or []
+    return [str(scope) for scope in granted] if isinstance(granted, list) else str(granted).split()
+
+
 class IdentityProvider:
     """Checks the signed tokens (JWTs) of one issuer. It is the SDK's `TokenVerifier`."""
 
@@ -66,8 +72,7 @@ class IdentityProvider:
         except SignInFailed as failure:
             log_failed_sign_in(str(failure), failure.user)
             return None
-        granted = claims.get("scope") or claims.get("scp") or []
-        scopes = [str(scope) for scope in granted] if isinstance(granted, list) else str(granted).split()
+        scopes = _scopes_in(claims)
         if lacking := [scope for scope in self._scopes if scope not in scopes]:
             log_failed_sign_in(f"the token lacks the scope {' '.join(lacking)}", user)  # The SDK refuses it.
         client = str(claims.get("client_id") or claims.get("azp") or "")
@@ -107,9 +112,6 @@ class IdentityProvider:
             f"This server needs a client of its own at {self.issuer}, with the redirect URI {redirect_uri}. "
             "Its administrator has to create one, and give client_id and client_secret in [mcp]"
         )
-
-    def close(self) -> None:
-        self._session.close()
 
     def _fault_in(self, claims: Json, audience: str) -> str | None:
         named, expires, begins = claims.get("aud"), claims.get("exp"), claims.get("nbf", 0)
@@ -166,6 +168,8 @@ class IdentityProvider:
             self._metadata = metadata
             self._keys = [key for key in keys if isinstance(key, dict) and key.get("use", "sig") == "sig"]
         except AdapterError as error:
+            if str(error) != self._failure:
+                logger.warning("Cannot get the keys of the identity provider %s: %s", self.issuer, error)
             self._failure = str(error)
         self._fetched = time.monotonic()
 

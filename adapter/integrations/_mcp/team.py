@@ -12,7 +12,7 @@ from mcp.server.auth.settings import AuthSettings
 
 from adapter._auth.oauth import OAuth
 from adapter._files import replacing
-from adapter._importing.config import Config
+from adapter._importing.config import Config, McpTable, Variable
 from adapter.chat._storage.storage import Storage
 from adapter.chat._storage.tokens import EncryptedStore
 from adapter.errors import StorageError
@@ -28,16 +28,23 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 def open_store(config: Config | None) -> EncryptedStore:
     """The database and the key that the file names, or else the environment. An SQLite file needs no key."""
     location, key = os.environ.get(DATABASE) or None, os.environ.get(KEY)
-    if config and config.mcp and config.mcp.database:
-        location = config.value(config.mcp.database, "mcp", "database")
-        if isinstance(config.mcp.database, str) and "://" not in location:
-            location = str(config.file(location))
-    if config and config.mcp and config.mcp.key:
-        key = config.value(config.mcp.key, "mcp", "key")
+    if config and config.mcp:
+        location = _database_in(config, config.mcp) or location
+        key = _value(config, "key", config.mcp.key) or key
     database = Storage(location)._database
     if not key and database.file is None:
         raise StorageError(f"Tokens are stored encrypted: set {KEY} for every worker, as from openssl rand -hex 32")
     return EncryptedStore(database, key or _key_in(Path(f"{database.file}.key")))
+
+
+def _value(config: Config, key: str, given: str | Variable | None) -> str | None:
+    return config.value(given, "mcp", key) if given else None
+
+
+def _database_in(config: Config, table: McpTable) -> str | None:
+    if isinstance(table.database, str) and "://" not in table.database:
+        return str(config.file(table.database))
+    return _value(config, "database", table.database)
 
 
 def _key_in(file: Path) -> str:
@@ -61,12 +68,10 @@ def set_up_sign_in(config: Config, store: EncryptedStore, catalogue: Catalogue) 
     issuer = _secure_url(config, "issuer", table.issuer)
     if table.url is None and not str(table.audience).lower().startswith(("http://", "https://")):
         raise config.error(("mcp", "url"), "the audience is no URL, so give the address at which clients reach /mcp")
-    url = _secure_url(config, "url" if table.url else "audience", table.url or table.audience)
+    url = _secure_url(config, "url", table.url) if table.url else _secure_url(config, "audience", table.audience)
     provider = IdentityProvider(issuer, table.audience or url, table.user_claim, table.scopes)
-    client = None
-    if table.client_id:
-        secret = config.value(table.client_secret, "mcp", "client_secret") if table.client_secret else None
-        client = OAuth(config.value(table.client_id, "mcp", "client_id"), secret)
+    client_id = _value(config, "client_id", table.client_id)
+    client = OAuth(client_id, _value(config, "client_secret", table.client_secret)) if client_id else None
     connecting = Connecting(url.rstrip("/").removesuffix("/mcp"), provider, client, store, catalogue)
     settings = AuthSettings.model_validate(
         {
