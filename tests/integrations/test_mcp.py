@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import AsyncExitStack, contextmanager
 from decimal import Decimal
 from importlib.metadata import version
@@ -393,3 +394,25 @@ def test_structured_content_is_exactly_the_text_or_is_left_out(body, mode, serve
     if result.structured_content is not None:
         said = json.loads(text(result), parse_float=Decimal)
         assert result.structured_content in (said, {"result": said})
+
+
+def test_the_search_is_prepared_before_it_is_asked_for_and_holds_up_nothing(serve, sample_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("ADAPTER_CACHE_DIR", str(tmp_path))
+    has_begun, may_finish = threading.Event(), threading.Event()
+
+    def embed(request):
+        has_begun.set()
+        may_finish.wait(60)
+        return {"data": [{"index": n, "embedding": [1.0, len(text)]} for n, text in enumerate(request.json["input"])]}
+
+    async def run():
+        embedder = ["--embedder", "slow", "--embedder-url", serve({"/embeddings": embed}).url]
+        async with Client(on_stdio(sample_url, "--search", *embedder)) as client:
+            assert await asyncio.to_thread(has_begun.wait, 60)
+            searches = asyncio.gather(*(client.call_tool("search_tools", {"query": "add a task"}) for _ in range(40)))
+            listed = await client.call_tool("call_tool", {"name": "getTodos"})
+            assert not searches.done()
+            may_finish.set()
+            return [listed, *await searches]
+
+    assert not any(result.is_error for result in asyncio.run(run()))
