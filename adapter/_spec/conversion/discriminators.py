@@ -31,6 +31,7 @@ class Discriminators:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._tagged: dict[tuple[int, str, tuple[str, ...]], Json] = {}
+        self._values_by_mapping: dict[int, tuple[Json, dict[int, list[str]]]] = {}
 
     def branches(self, node: Json, listed: list[Any]) -> list[Any]:
         """The branches of a `oneOf` or `anyOf` that stands beside a discriminator."""
@@ -117,11 +118,16 @@ class Discriminators:
 
     def _mapped_values(self, node: Json) -> dict[int, list[str]]:
         """The values that stand for each schema, by its identity."""
-        values: dict[int, list[str]] = {}
-        for value, reference in self._mapping(node).items():
-            if (target := self._document.target(reference)) is not None:
-                values.setdefault(id(target), []).append(value)
-        return values
+        mapping = object_of(object_of(node, "discriminator"), "mapping")
+        if not mapping:
+            return {}
+        if id(mapping) not in self._values_by_mapping:  # Each of a parent's many subtypes asks.
+            values: dict[int, list[str]] = {}
+            for value, reference in self._mapping(node).items():
+                if (target := self._document.target(reference)) is not None:
+                    values.setdefault(id(target), []).append(value)
+            self._values_by_mapping[id(mapping)] = mapping, values
+        return self._values_by_mapping[id(mapping)][1]
 
     def _descendants(self, parent: Json) -> list[Json]:
         family = [self._document.origin_of(parent)]
