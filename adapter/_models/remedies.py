@@ -129,17 +129,18 @@ def _without_setting(name: str, only_value: Any, request: Request) -> Request:
 
 
 def _for_messages(refusal: RequestRefused) -> Iterator[Remedy]:
-    is_unsupported = bool(_UNSUPPORTED.search(refusal.said))
     for pattern, description, change in _MESSAGE_REMEDIES:
         if re.search(pattern, refusal.said, re.IGNORECASE):
             yield Remedy(description, partial(_with_messages, change), lasting=change is not _without_items)
     # A file that the server cannot read would otherwise fail every later turn, whatever words it finds for that.
     is_about_images = bool(re.search("image|vision|multimodal", refusal.said, re.IGNORECASE))
+    # One damaged file must not keep all later ones from the model.
+    takes_none = bool(re.search("image input|not support |only supported by", refusal.said, re.IGNORECASE))
     if is_about_images or refusal.status in (400, 413, 415, 422):
         for kind in ("image_url", "file") if is_about_images else ("file", "image_url"):
             change = partial(_without_files, kind)
             description = f"left out the {'documents' if kind == 'file' else 'images'} in tools' results"
-            lasting = is_unsupported and is_about_images == (kind == "image_url")
+            lasting = takes_none and is_about_images == (kind == "image_url")
             yield Remedy(description, partial(_with_messages, change), lasting, loses_something=True)
 
 

@@ -268,6 +268,13 @@ def test_a_model_without_sight_gets_a_results_text_but_refuses_the_users_own_ima
         model.complete([user([IMAGE])])
 
 
+def test_a_damaged_image_is_left_out_only_once(server):
+    model = server.add(calls(add={}), Fail(400, "You uploaded an unsupported image."), "a", "b").model()
+    messages = after(model.complete([user("hello")]), [IMAGE])
+    assert [model.complete(messages).text for _ in "ab"] == ["a", "b"]
+    assert ["base64" in json.dumps(request) for request in server.requests[1:]] == [True, False, True]
+
+
 @pytest.mark.parametrize("words", [2000, 20_000])
 def test_a_prompt_that_ollama_cut_is_an_error(server, ask, words):
     server.provider, server.default = "ollama", "hi"

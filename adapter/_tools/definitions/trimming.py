@@ -54,7 +54,7 @@ _RECURSIVE = View({}, 0, whole=False, recursive=True)
 
 
 def shape_of(schema: Json, schemas: Schemas, max_bytes: int) -> Json:
-    """One schema for a model to read, as in an error, folded to about `max_bytes`."""
+    """One schema for a model to read, folded to about `max_bytes`."""
     return SchemaTrimmer(schemas, max_bytes, "tidy").fitted(schema, max_bytes).schema
 
 
