@@ -26,10 +26,10 @@ from adapter.typed._source import docstring
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None", "any": "Any"}
 # What tells one item from another, in the order in which a script is likely to want it.
-_MAIN = ("id", "number", "name", "login", "username", "title", "key", "slug", "state", "status")
+_MAIN = ("id", "number", "login", "username", "name", "title", "key", "slug", "state", "status", "user", "author")
 _USUAL = re.compile(
-    r"(?i)(user|author|owner|creator|reporter|assignee|label|tag|type|kind|description|body|text|content|email|amount"
-    r"|total|count|data|item|result)s?|(created|updated)(_?at)?"
+    r"(?i)(owner|creator|reporter|assignee|label|tag|type|kind|description|body|text|content|email|amount|total|count"
+    r"|data|item|result)s?|(created|updated)(_?at)?"
 )
 _BOILERPLATE = re.compile(r"(?i)(url|uri|href|links?|node_id|etag)$")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}")
@@ -143,7 +143,7 @@ class _Writer:
         members = record.members
         kept = sorted(members, key=lambda member: self._rank(member, record))[: detail.members[level]]
         # In `{"total": 3, "items": [...]}` the items are the reply.
-        is_wrapper = depth == 1 and len(members) <= _WRAPPER_MEMBERS and not record.reader.for_requests
+        is_wrapper = depth == 1 and _is_wrapper(record)
         texts = []
         for member in kept:
             text = visible(shortened(member.key, 80))
@@ -170,6 +170,11 @@ class _Writer:
 
     def _is_wanted(self, name: str) -> bool:
         return not self._wanted.isdisjoint(_words(name))
+
+
+def _is_wrapper(record: Record) -> bool:
+    keys = [member.key for member in record.members]
+    return len(keys) <= _WRAPPER_MEMBERS and not {"name", "title", "user"} & set(keys) and not record.reader.for_requests
 
 
 def _holds_objects(shape: Shape) -> bool:
