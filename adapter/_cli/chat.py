@@ -58,8 +58,8 @@ def command(
     if storage and web:
         from adapter._web.serving import serve
 
-        assistant = chat or ActionPlanner(*plugins, embedder=embedder)
-        serve(plugins, assistant, storage, port=port or 0, budget=budget, announce=_announce)
+        planner = (chat and chat._planner) or ActionPlanner(*plugins, embedder=embedder)
+        serve(plugins, chat or planner, storage, planner=planner, port=port or 0, budget=budget, announce=_announce)
     elif chat:
         converse(chat.with_history(_history(storage, conversation, budget)))
 

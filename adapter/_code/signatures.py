@@ -174,7 +174,9 @@ class _Writer:
 
 def _is_wrapper(record: Record) -> bool:
     keys = [member.key for member in record.members]
-    return len(keys) <= _WRAPPER_MEMBERS and not {"name", "title", "user"} & set(keys) and not record.reader.for_requests
+    return (
+        len(keys) <= _WRAPPER_MEMBERS and not {"name", "title", "user"} & set(keys) and not record.reader.for_requests
+    )
 
 
 def _holds_objects(shape: Shape) -> bool:

@@ -49,9 +49,9 @@ class Message:
     body_length: int | None = None
     """The real reply's length in characters, if `body` holds only its start."""
     note: str | None = None
-    """What the model was told beside the reply, such as what was left out of it."""
+    """What the reply's status and headers add to its body, in words."""
     next: dict[str, Any] | None = None
-    """The call that gives what follows the reply, as `{"tool": ..., "arguments": ...}`."""
+    """The call that gives the next page, as `{"tool": ..., "arguments": ...}`."""
     files: list[dict[str, Any]] | None = field(default=None, repr=False)
     """The images and documents in the reply, as OpenAI's parts."""
     cut_off: str | None = None

@@ -27,8 +27,8 @@ def result_message(call: ToolCall, result: Result) -> Message:
         status=result.status,
         body=body and body[:MAX_BODY_CHARS],
         body_length=length,
-        note=_note(result),
-        next=result.next,
+        note="\n".join(result.remarks) or None,
+        next=result.next_page,
         files=[_part(file) for file in result.files if not file.media_type.startswith("audio/")] or None,
     )
 
@@ -50,12 +50,6 @@ def _body_text(result: Result) -> str | None:
     value = result.body if result.status else as_plain(result.body)
     text = value if isinstance(value, str) else as_json_text(value)
     return None if text == result.text else text
-
-
-def _note(result: Result) -> str | None:
-    shown = result.structured
-    is_ours = isinstance(shown, dict) and "result" in shown and shown != result.body
-    return shown.get("note") if is_ours else None
 
 
 def _part(file: File) -> dict[str, Any]:

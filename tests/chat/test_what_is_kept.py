@@ -148,7 +148,6 @@ def test_a_model_reaches_every_row_by_next_and_the_real_reply_is_kept(serve, ser
     Chat(act, others, model=server.model(), history=kept(), max_tools=max_tools).send("act")
     assert seen == [{"id": id} for id in range(1500)]
     assert (json.loads(kept()[2].body), kept()[2].next["tool"]) == (rows[:750], "act")
-    assert kept()[2].note
 
 
 def test_a_very_long_reply_is_kept_in_part(serve, server, kept):
