@@ -13,6 +13,7 @@ import chart
 import features
 import imports
 import start
+import waits
 from harness import Panel
 from supplies import DIRECTORY, Supplies
 
@@ -24,6 +25,7 @@ PARTS = {
     "start": lambda supplies, options: start.start(supplies),
     "features": lambda supplies, options: features.features(supplies),
     "planning": lambda supplies, options: features.planning(supplies),
+    "waits": lambda supplies, options: waits.waits(supplies),
 }
 
 

@@ -5,6 +5,7 @@ import json
 import re
 from functools import cache
 
+PIECE = 2**20
 ITEM = {"name": "A kettle, with a whistle and a lid", "price": 24.5, "tags": ["kitchen", "steel", "on sale"]}
 ANSWER = {"choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Done."}}]}
 
@@ -18,12 +19,27 @@ def reply(is_chat, count):
     )
 
 
+async def discard(reader, length):
+    while length:
+        length -= len(await reader.readexactly(min(length, PIECE)))
+
+
+async def send_bytes(writer, length):
+    writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/zip\r\nContent-Length: %d\r\n\r\n" % length)
+    for start in range(0, length, PIECE):
+        writer.write(bytes(min(PIECE, length - start)))
+        await writer.drain()
+
+
 async def converse(reader, writer):
     try:
         while True:
             head = await reader.readuntil(b"\r\n\r\n")
             if length := re.search(rb"(?i)content-length: (\d+)", head):
-                await reader.readexactly(int(length[1]))
+                await discard(reader, int(length[1]))
+            if size := re.match(rb"GET /bytes/(\d+)", head):
+                await send_bytes(writer, int(size[1]))
+                continue
             count = re.search(rb"/items\?count=(\d+)", head)
             writer.write(reply(b"/chat/completions" in head, int(count[1]) if count else 0))
     except (asyncio.IncompleteReadError, ConnectionError):
