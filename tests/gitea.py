@@ -13,8 +13,8 @@ LOGIN = ("ann", "a-long-password")
 
 
 @contextmanager
-def running_gitea(home, users=("ann",)):
-    """The origin of a new, empty Gitea. Each user has the password of `LOGIN`."""
+def running_gitea(home, users=("ann",), settings=""):
+    """The origin of a new, empty Gitea. Each user has the password of `LOGIN`. `settings` go into app.ini."""
     program = shutil.which("gitea")
     assert program, "gitea must be on PATH: .ci/run installs it from conda-forge"
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -27,7 +27,7 @@ def running_gitea(home, users=("ann",)):
         "PASSWORD_HASH_ALGO = pbkdf2_v1\n[cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n"
         # These would make Gitea call whatever address a test's made-up value names.
         "[migrations]\nALLOWED_DOMAINS = nowhere.invalid\n[repository]\nDISABLE_MIGRATIONS = true\n"
-        "[mirror]\nENABLED = false\n[webhook]\nALLOWED_HOST_LIST = loopback\n"
+        "[mirror]\nENABLED = false\n[webhook]\nALLOWED_HOST_LIST = loopback\n" + settings
     )
     command, environment = [program, "--config", home / "app.ini"], os.environ | {"HOME": str(home)}
     steps = [["migrate"]]
