@@ -21,10 +21,10 @@ from adapter._spec.servers import choose_server
 
 # Azure lists under `x-ms-paths` the operations that only their query tells apart.
 _PATH_SECTIONS = ("paths", "x-ms-paths")
-_WORD = r"(?:(?<![A-Za-z])(?i:{0})|(?=[A-Z])(?i:{0}))(?:s|ly)?(?![a-z])"
-_UPDATES = re.compile(_WORD.format("patch|partial|update|edit|modify|rename|change"))
-_CREATES = re.compile(_WORD.format("create|add|new|register"))
-_UPDATES_IN_PART = re.compile(_WORD.format("patch|partial"))
+_UPDATES = ("patch", "partial", "update", "edit", "modify", "rename", "change")
+_UPDATES_IN_PART = ("patch", "partial")
+_CREATES = ("create", "add", "new", "register")
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"})
 # The standard has us ignore the first two. With the others a model could reframe or reroute a request.
 _MANAGED_HEADERS = frozenset(
@@ -166,9 +166,14 @@ class Operation:
         """Whether it changes the fields that it is sent, and leaves the others as they are stored."""
         if self.method not in ("POST", "PUT"):
             return self.method == "PATCH"
-        words = _UPDATES if self.method == "POST" else _UPDATES_IN_PART
+        verbs = _UPDATES if self.method == "POST" else _UPDATES_IN_PART
         name = self.operation_id or self.path.rpartition("/")[2]
-        return bool(words.search(name) or words.match(self.summary)) and not _CREATES.match(name)
+        text = f"{name} {self.summary.partition(' ')[0]}"
+        lowered = text.lower()
+        if not any(verb in lowered for verb in verbs):  # Most have none, and are spared the split.
+            return False
+        words = [word.lower().removesuffix("s").removesuffix("ly") for word in _WORDS.findall(text)]
+        return words[0] not in _CREATES and any(verb in words for verb in verbs)
 
     @property
     def tags(self) -> tuple[str, ...]:

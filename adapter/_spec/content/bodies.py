@@ -216,6 +216,8 @@ def _in_form(field: Parameter, encoding: Encoding, how: Json, schemas: Schemas) 
     """A field as its Encoding Object, `how`, has it written."""
     resolved = schemas.resolve(field.schema)
     own_type = resolved.get("items", resolved).get("contentMediaType", "")
+    if encoding == "form" and not how and not own_type:
+        return field._replace(explode=True)
     media_type = text_of(how, "contentType") or own_type.removeprefix(OCTET_STREAM)
     style, explode = None, True
     if encoding == "multipart" and holds_bytes(field.schema, schemas):
