@@ -28,11 +28,10 @@ _BEST_CHARS, _OTHER_CHARS = 900, 550
 _SURE, _UNLIKELY = 0.8, 0.02
 _NAMED_PLUGINS = 10
 _RUN_CODE = """\
-Run a Python script, and return the value of its last expression. Do a whole task in one script, and return only what \
-you need. Call the functions that search_tools shows by name, with keyword arguments. They return plain dicts and \
-lists, or raise RuntimeError. f.items(...) gives one list of all pages' items. A file is bytes, or {"content": data, \
-"filename": name}. The user is asked before each write. There is no file system, network or yield, and no state \
-between scripts. json, re, math, datetime and collections can be imported."""
+Run a Python script and return its last expression. Do a whole task in one, and return only what you need. Call the \
+functions from search_tools with keyword arguments; they return dicts and lists, or raise. f.items(...) lists the \
+items of all pages. A file is bytes, or dict(content=, filename=). Each write asks the user. No disk, network, yield \
+or state between scripts."""
 
 
 class _Ranked(Protocol):
@@ -113,10 +112,10 @@ class SearchSignatures(_CodeTool):
             tool = self._tools[each.tool.name]
             if not lines:
                 lines.append(signature(tool, min(_BEST_CHARS, room), query=query))
-            elif found[0].score >= _SURE and each.score < _UNLIKELY:
-                lines.append(mention(tool))
-            else:
+            elif found[0].score < _SURE or each.score >= _UNLIKELY:
                 lines.append(signature(tool, _OTHER_CHARS, query=query))
+            else:
+                lines.append(mention(tool))
             room -= len(lines[-1]) + 1
             if room < _OTHER_CHARS:
                 break
