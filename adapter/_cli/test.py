@@ -1,5 +1,6 @@
 """`adapter test`."""
 
+import gc
 import os
 import signal
 import textwrap
@@ -59,6 +60,7 @@ def command(
     if junit is not None:
         _check_junit_target(junit, as_json)
     run = Run(allow_writes, strict, open_baseline(baseline_file, update_baseline, "test"))
+    run.share_listings()
     plugins = opener.open_all([source])
     cases = cases_for(plugins, run, _read_values(plugins, values))
     _announce_servers(cases, allow_writes)
@@ -143,6 +145,7 @@ def _announce_servers(cases: Sequence["ContractCase"], allow_writes: bool) -> No
 
 def _run_cases(cases: Sequence["ContractCase"], run: "Run", print_each: bool) -> list["Outcome"]:
     outcomes = []
+    gc.freeze()  # Or each collection would go through the whole description again.
     try:
         with _stopping_cleanly(run):
             for case in cases:
@@ -150,6 +153,7 @@ def _run_cases(cases: Sequence["ContractCase"], run: "Run", print_each: bool) ->
                 if print_each:
                     _print_outcome(outcomes[-1])
     finally:
+        gc.unfreeze()
         if run.left_behind:
             note("\nLeft behind on the server:", fg="yellow", bold=True)
             note("\n".join(f"  {one_line(name)}" for name in run.left_behind))

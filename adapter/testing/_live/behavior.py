@@ -57,7 +57,7 @@ def check_update(prober: Prober) -> Flow[None]:
     before = yield from _shown(prober, item)
     if before is None:
         return
-    for arguments in (endpoint.full, endpoint.least):
+    for arguments in (endpoint.complete, endpoint.least):
         attempt = yield from _update(prober, arguments, before.fields)
         if attempt is not None:
             after = yield from _check_changed(prober, attempt, item, before.fields)
@@ -77,15 +77,10 @@ def check_delete(prober: Prober, probe: Probe) -> Flow[None]:
     attempt = yield from prober.attempt(probe)
     if attempt is None or attempt.item is None or attempt.reply.status not in (200, 204):
         return
-    item = attempt.item
-    if showing := (yield from _settled(lambda: lookups.sight(item), bool)):
-        prober.fail("reading the deleted item", showing, Mismatch("item", "that it is gone", "it is still there"))
-    else:
-        yield from _check_unlisted(prober, item)
+    yield from _check_gone(prober, attempt.item)
     if was_seen and resources.reader(kind) and not (yield from lookups.sight(other)):
-        prober.fail(
-            "reading another item", was_seen, Mismatch("item", "that only one is deleted", "this one is gone too")
-        )
+        mismatch = Mismatch("item", "that only one is deleted", "this one is gone too")
+        prober.fail("reading another item", was_seen, mismatch)
 
 
 def check_read(prober: Prober, attempt: Attempt) -> None:
@@ -94,9 +89,8 @@ def check_read(prober: Prober, attempt: Attempt) -> None:
     if endpoint.item_kind not in prober.fixtures.current:
         return
     if endpoint is endpoint.resources.lister(endpoint.kind) and probe.varied and len(probe.varied.path) == 1:
-        entries = [fields_of(entry, ()) for entry in entries_of(attempt.reply.body) or [] if isinstance(entry, dict)]
         field = probe.varied._replace(value=attempt.guarded.arguments.get(probe.varied.parameter.name))
-        if mismatch := _unheeded(field, entries):
+        if mismatch := _unheeded(field, entries_of(attempt.reply.body) or []):
             prober.fail(probe.label, attempt.exchange, mismatch)
     elif probe.role == "unknown id" and endpoint is endpoint.resources.reader(endpoint.item_kind):
         _check_not_found(prober, attempt)
@@ -160,13 +154,15 @@ def _may_filter(field: Field) -> bool:
     return field.required or field.shape.get("default") is not None or "default" in field.description.lower()
 
 
-def _check_unlisted(prober: Prober, item: Item) -> Flow[None]:
-    lookups = prober.ledger.lookups
+def _check_gone(prober: Prober, item: Item) -> Flow[None]:
+    lookups, mismatch = prober.ledger.lookups, Mismatch("item", "that it is gone", "it is still there")
+    showing = yield from _settled(lambda: lookups.sight(item), bool)
+    if showing:
+        prober.fail("reading the deleted item", showing, mismatch)
+        return
     listing = yield from _settled(lambda: lookups.list(item.kind, item.parents), lambda found: found.shows(item))
     if listing and listing.shows(item):
-        prober.fail(
-            "listing the deleted item", listing.exchange, Mismatch("item", "that it is gone", "it is still there")
-        )
+        prober.fail("listing the deleted item", listing.exchange, mismatch)
 
 
 def _check_write_only(prober: Prober, attempt: Attempt, exchange: Exchange, shown: Json) -> None:
@@ -222,16 +218,20 @@ def _check_kept(prober: Prober, update: Attempt, item: Item, before: Json) -> Fl
         return
     name = optional[0].parameter.name
     attempt = yield from prober.attempt(
-        Probe("an update of one field", "edge", least | {name: update.probe.arguments[name]})
+        Probe(f"an update of only {name}", "edge", least | {name: update.probe.arguments[name]})
     )
     after = yield from _shown(prober, item)
-    if attempt is None or not attempt.reply.succeeded or after is None:
-        return
-    for key, field in fields.items():
-        was_set = key not in attempt.guarded.own and _agrees(update.guarded, key, before.get(key))
-        if was_set and after.fields.get(key) != before[key]:
+    if attempt and attempt.reply.succeeded and after:
+        _compare_unnamed(prober, update, attempt, before, after)
+
+
+def _compare_unnamed(prober: Prober, update: Attempt, attempt: Attempt, before: Json, after: Reading) -> None:
+    """The fields that a full update has set must outlive a PATCH of another one."""
+    for key, field in _comparable(update.guarded, with_texts=True).items():
+        was_set = key in before and _agrees(update.guarded, key, before[key])
+        if was_set and key not in attempt.guarded.own and after.fields.get(key) != before[key]:
             got = f"{brief(after.fields.get(key))} in place of {brief(before[key])}"
-            prober.fail(f"an update of only {name}", attempt.exchange, Mismatch(f"body.{field.name}", "no change", got))
+            prober.fail(attempt.probe.label, attempt.exchange, Mismatch(f"body.{field.name}", "no change", got))
 
 
 def _check_not_found(prober: Prober, attempt: Attempt) -> None:
@@ -246,9 +246,10 @@ def _names_an_item(attempt: Attempt) -> bool:
     return attempt.item is not None and attempt.item.is_same(fields_of(attempt.reply.body, attempt.item.nouns))
 
 
-def _unheeded(field: Field, entries: list[Json]) -> Mismatch | None:
+def _unheeded(field: Field, listed: list[Any]) -> Mismatch | None:
     """The fault in a list that does not follow its page size or a filter."""
     name, value = folded(field.name), field.value
+    entries = [fields_of(entry, ()) for entry in listed if isinstance(entry, dict)]
     if name in _PAGE_SIZES and value == 1 and len(entries) > 1:
         return Mismatch("body", "at most 1 entry", f"{len(entries)} entries")
     choices = [True, False] if isinstance(value, bool) else field.options

@@ -129,12 +129,7 @@ def contract_cases(
     from adapter.testing._live.apps import InProcess
 
     server = InProcess(app)
-    with server.running():
-        plugins = drive(open_source(_on_app(source or "", server), options | {"client": server.client}))
-    if base_url is None:
-        for plugin in plugins:
-            plugin.tools = Toolset(_at_app(tool, server) for tool in http_tools(plugin))
-    return cases_for(plugins, run, values or {}, server)
+    return cases_for(_open_on_app(source or "", options, server), run, values or {}, server)
 
 
 def cases_for(
@@ -167,10 +162,15 @@ def _running(app: "InProcess | None") -> AbstractContextManager[None]:
     return app.running() if app else nullcontext()
 
 
-def _on_app(source: Source, app: "InProcess") -> Source:
+def _open_on_app(source: Source, options: dict[str, Any], app: "InProcess") -> list[Plugin]:
     if isinstance(source, str) and source[:1] in ("", "/") and not os.path.isfile(source):
-        return app.origin + source
-    return source
+        source = app.origin + source
+    with app.running():
+        plugins = drive(open_source(source, options | {"client": app.client}))
+    if options["base_url"] is None:
+        for plugin in plugins:
+            plugin.tools = Toolset(_at_app(tool, app) for tool in http_tools(plugin))
+    return plugins
 
 
 def _at_app(tool: HttpTool, app: "InProcess") -> HttpTool:

@@ -24,6 +24,7 @@ class Fixtures:
         self._ledger, self._resources = ledger, ledger.resources
         self.current: dict[Kind, Item] = {}
         """The item of each kind that requests are aimed at."""
+        self._to_read: dict[str, Any] = {}
         self._unused: dict[Kind, Any] = {}
         self._making: set[Kind] = set()
         self._unmade: dict[Kind, str] = {}
@@ -130,11 +131,12 @@ class Fixtures:
             name = reference.parameter.name
             if name not in given or (varied and varied.parameter.name == name):
                 continue
-            value = yield from self._owner_id(endpoint, reference)
-            if value is None and endpoint.action == "reads":
-                value = yield from self._id_to_read(endpoint, reference, arguments)
-            elif value is None:
+            if endpoint.action != "reads":
                 value = yield from self._id_to_write(endpoint, reference, given[name])
+            elif name in self._to_read:
+                value = self._to_read[name]
+            else:
+                value = self._to_read[name] = yield from self._id_to_read(endpoint, reference, arguments)
             if value is not None:
                 arguments[name] = value
                 settled.add(name)
@@ -151,28 +153,42 @@ class Fixtures:
 
     def _id_to_read(self, endpoint: Endpoint, reference: Reference, arguments: Json) -> Flow[Any]:
         """That of an item of ours, or else of a listed one. One that cannot be deleted is made as a last resort."""
-        if self._resources.allow_writes and self._resources.deleter(reference.kind):
+        if not self._resources.allow_writes:
+            return (yield from self._listed_id(endpoint, reference, arguments))
+        value = yield from self._owner_id(endpoint, reference)
+        can_be_deleted = self._resources.deleter(reference.kind) is not None
+        if value is None and not can_be_deleted:
+            value = yield from self._listed_id(endpoint, reference, arguments)
+        if value is None and (can_be_deleted or reference.parameter.required):
             with suppress(Untestable):
-                return (yield from self._own_id(endpoint, reference))
+                value = yield from self._own_id(endpoint, reference)
+        if value is None:
+            value = yield from self._listed_id(endpoint, reference, arguments)
+        return value
+
+    def _listed_id(self, endpoint: Endpoint, reference: Reference, arguments: Json) -> Flow[Any]:
         listing = yield from self._ledger.before(reference.kind, parents_in(endpoint, arguments))
-        for item in listing.items if listing else []:
-            if (value := item.id_for(reference.parameter, endpoint.tool.schemas)) is not None:
-                return value
-        if self._resources.allow_writes and reference.parameter.required:
-            with suppress(Untestable):
-                return (yield from self._own_id(endpoint, reference))
-        return None
+        if listing is None:
+            return None
+        values = (item.id_for(reference.parameter, endpoint.tool.schemas) for item in listing.items)
+        return next((value for value in values if value is not None), None)
 
     def _id_to_write(self, endpoint: Endpoint, reference: Reference, usual: Any) -> Flow[Any]:
         """That of an item of ours, or else one that no item has. None leaves it to the guard."""
+        if (owner := (yield from self._owner_id(endpoint, reference))) is not None:
+            return owner
         if not reference.is_target and reference.parameter.location != "path":
-            if reference.parameter.required or self._resources.deleter(reference.kind):
-                with suppress(Untestable):
-                    return (yield from self._own_id(endpoint, reference))
-            return None
+            return (yield from self._id_to_mention(endpoint, reference))
         if self._resources.creator(reference.kind) or (reference.is_target and not self._is_within_ours(endpoint)):
             return (yield from self._own_id(endpoint, reference))
         return self._unused_id(endpoint, reference, usual)
+
+    def _id_to_mention(self, endpoint: Endpoint, reference: Reference) -> Flow[Any]:
+        """For a field such as `project_id`. An optional one is not worth an item that cannot be deleted."""
+        if reference.parameter.required or self._resources.deleter(reference.kind):
+            with suppress(Untestable):
+                return (yield from self._own_id(endpoint, reference))
+        return None
 
     def _own_id(self, endpoint: Endpoint, reference: Reference) -> Flow[Any]:
         item = yield from self.own(reference.kind)
@@ -211,7 +227,7 @@ class Fixtures:
 
 def ways_to_create(creator: Endpoint) -> list[tuple[Json, Marking]]:
     """The safest first. A full item lets later replies show every field, but a server may refuse a made-up one."""
-    samples = [creator.full] if creator.full == creator.least else [creator.full, creator.least]
+    samples = [creator.complete] if creator.complete == creator.least else [creator.complete, creator.least]
     markings: tuple[Marking, ...] = ("all", "names")
     return [(arguments, marking) for marking in markings for arguments in samples]
 

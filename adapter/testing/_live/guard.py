@@ -195,7 +195,7 @@ class Guard:
         if mark is None:
             return field.value
         if self._is_own(field):
-            self._guarded.marks[folded(field.name)] = mark
+            self._guarded.marks[folded(field.name)] = mark._replace(field=field.name)
         return mark.value
 
     def _is_pinned(self, field: Field) -> bool:

@@ -13,7 +13,7 @@ from adapter._spec.schemas import Schemas
 from adapter.testing._live.exchange import Reply
 from adapter.testing._live.marks import Mark
 from adapter.testing._live.resources import Endpoint, Kind
-from adapter.testing._live.words import ID_WORDS, folded, is_form_of
+from adapter.testing._live.words import ID_WORDS, folded, is_form_of, words
 from adapter.testing._samples.formats import is_valid
 
 Origin = Literal["perhaps", "unproven", "misread", "ours", "theirs"]
@@ -57,7 +57,7 @@ class Item:
     def id_for(self, parameter: Parameter, schemas: Schemas) -> Any:
         """The value by which this parameter names the item, or None."""
         kinds = types_of(schemas.resolve(parameter.schema))
-        for name in self._names_for(folded(parameter.wire_name), kinds):
+        for name in self._names_for(parameter.wire_name, kinds):
             value = as_type(self.fields.get(name), kinds)
             if (
                 type(value) in (str, int)
@@ -96,15 +96,16 @@ class Item:
     def _is_own_id(self, name: str) -> bool:
         return name.endswith("id") and is_form_of(name.removesuffix("id"), self.nouns)
 
-    def _names_for(self, name: str, kinds: Collection[str]) -> Iterator[str]:
+    def _names_for(self, wire_name: str, kinds: Collection[str]) -> Iterator[str]:
         """`issue_number` is also an issue's `number`, and `todo` its `id`."""
+        name = folded(wire_name)
         yield from (name, _SYNONYMS.get(name, name), *self._ends_of(name))
         if is_form_of(name, self.nouns):
             # Where `/orgs/{org}` takes text, the id 5 may be another one's name.
             if "string" in kinds and type(self.fields.get("id")) is int:
                 yield from _HANDLES
             yield from self._id_names()
-        elif name.endswith((*ID_WORDS, "pk", "key")):
+        elif name.endswith((*ID_WORDS, "pk", "key")) or "id" in words(wire_name):
             yield from self._id_names()
         yield "location"
 

@@ -1,5 +1,6 @@
 """The items that one operation's test has made: the proof that it did, and their removal."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -28,13 +29,14 @@ class Ledger:
         self.lookups = Lookups(resources, sender, self.marks)
         self.always_new: set[Endpoint] = set()
         """The creates that have shown that they never answer with an item which was there."""
-        self._before: dict[str, Listing | None] = {}
+        self._before: dict[Hashable, Listing | None] = {} if self._run.listings is None else self._run.listings
         self._made: list[Item] = []
         self._deleted: list[Item] = []
 
     def before(self, kind: Kind, parents: dict[Kind, Any]) -> Flow[Listing | None]:
         """The items of a kind as they were before the test made any."""
-        key = repr((kind, {above: value for above, value in parents.items() if kind[: len(above)] == above}))
+        place = repr([value for above, value in parents.items() if kind[: len(above)] == above and above != kind])
+        key = self.resources, kind, place
         if key not in self._before:
             self._before[key] = listing = yield from self.lookups.list(kind, parents)
             for item in listing.items if listing else []:
@@ -194,10 +196,11 @@ class Ledger:
 
     def _name(self, item: Item) -> str:
         facts = item.ids if item.origin in ("ours", "unproven") else {}
-        facts |= {name: value for name, value in item.fields.items() if name in _TELLING_FIELDS and facts}
+        if facts:
+            facts |= {name: value for name, value in item.fields.items() if name in _TELLING_FIELDS}
         for name, mark in item.marks.items():
             if len(facts) < 2 and not any(word in name for word in _SECRET_WORDS):
-                facts.setdefault(name, mark.value)
+                facts.setdefault(mark.field, mark.value)
         return redact(_leftover(item, facts), self._run.secrets)  # type: ignore[no-any-return]
 
 

@@ -25,6 +25,7 @@ class Mark(NamedTuple):
     value: Any
     token: str
     """The part of the value that makes it unique, and that survives a server's trimming and change of case."""
+    field: str = ""
 
 
 class Marks:

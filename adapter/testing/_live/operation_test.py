@@ -97,6 +97,7 @@ class OperationTest:
         try:
             probes = yield from self._prepare(probes)
             yield from self._try_probes(probes)
+            yield from self._weigh_refusals()
         except Untestable:
             yield from self._try_credential(least, "none")
             raise
@@ -168,7 +169,9 @@ class OperationTest:
         return reading is None or not reading.is_missing  # The second may have replaced the first.
 
     def _try_probes(self, probes: list[Probe]) -> Flow[None]:
-        for probe in probes:
+        pending = probes[::-1]
+        while pending:
+            probe = pending.pop()
             if probe.role == "invalid" and not self._accepted:
                 break  # Where all is refused, a refusal shows nothing.
             attempt = yield from self._prober.attempt(probe)
@@ -178,6 +181,10 @@ class OperationTest:
             if attempt.reply.status in NOT_LET_IN and not self._accepted:
                 yield from self._weigh_shutting_out(attempt)
                 break
+            if not attempt.reply.succeeded:
+                pending += reversed(list(probe.parts))
+
+    def _weigh_refusals(self) -> Flow[None]:
         if not self._accepted:
             raise Untestable(self._why_none_was_accepted())
         self._note_empty_lists()
@@ -222,10 +229,11 @@ class OperationTest:
     def _ignored_options(self) -> set[str | None]:
         """The optional parameters of which no value was refused, in a read that took every value of a wrong type."""
         options = [attempt for attempt in self._invalid if _option_of(attempt)]
-        mistyped = [attempt for attempt in options if attempt.probe.is_mistyped]
-        if self._endpoint.action != "reads" or not mistyped or not all(one.reply.succeeded for one in mistyped):
+        took_mistyped = {attempt.reply.succeeded for attempt in options if attempt.probe.is_mistyped}
+        if self._endpoint.action != "reads" or took_mistyped != {True}:
             return set()
-        return set(map(_option_of, options)) - {_option_of(one) for one in options if not one.reply.succeeded}
+        checked = {_option_of(attempt) for attempt in options if not attempt.reply.succeeded}
+        return set(map(_option_of, options)) - checked
 
     def _weigh_refusal(self, attempt: Attempt) -> Flow[None]:
         """A server may have rules that no schema states, but may not refuse its example or a limit that it names."""
@@ -243,9 +251,7 @@ class OperationTest:
     def _was_promised(self, attempt: Attempt) -> Flow[bool]:
         probe = attempt.probe
         if probe.role == "example":
-            ids = {reference.parameter.name for reference in self._endpoint.references}
-            sent = attempt.guarded.arguments
-            return all(name in ids or sent.get(name) == value for name, value in probe.arguments.items())
+            return self._is_intact(attempt)
         # What suits an option of one item may depend on that item, as with `/files/{path}?type=directory`.
         if self._endpoint.action == "reads" and self._endpoint.target and probe.varied and probe.varied.options:
             return False
@@ -253,6 +259,12 @@ class OperationTest:
             control = yield from self._prober.attempt(probe._replace(role="edge", arguments=probe.control))
             return control is not None and control.reply.succeeded
         return False
+
+    def _is_intact(self, attempt: Attempt) -> bool:
+        """Whether an example was sent as it is written, but for its ids."""
+        ids = {reference.parameter.name for reference in self._endpoint.references}
+        sent = attempt.guarded.arguments
+        return all(name in ids or sent.get(name) == value for name, value in attempt.probe.arguments.items())
 
     def _weigh_shutting_out(self, attempt: Attempt) -> Flow[None]:
         """A credential that is not recognised must not pass as a skip. One that only lacks a right may."""

@@ -149,7 +149,10 @@ class Prober:
             self._server_errors.add(status)
         mismatch = Mismatch("status", "no server error", self.run.shown(attempt.reply))
         self.fail(
-            attempt.probe.label, attempt.exchange, mismatch, f"{status} for {varied.label}" if varied else str(status)
+            attempt.probe.label,
+            attempt.exchange,
+            mismatch,
+            f"{status} for {varied.parameter.name}" if varied else str(status),
         )
 
     def _judge_undeclared(self, attempt: Attempt) -> None:

@@ -1,12 +1,13 @@
 """The requests to try on one operation: its examples, a least and a full one, boundary values and invalid ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
+from adapter._spec.paths import PLACEHOLDER
 from adapter._tools.arguments import OMIT
 from adapter._tools.http_tool import HttpTool
 from adapter.testing._contract.contract import is_closed
@@ -51,6 +52,8 @@ class Probe(NamedTuple):
     """For a `limit`, the same arguments with an ordinary value in its place."""
     damage: Damage = None
     is_mistyped: bool = False
+    parts: Iterable["Probe"] = ()
+    """The probes that it stands for all at once. They are sent one by one only if it is refused."""
 
 
 class _Change(NamedTuple):
@@ -58,6 +61,9 @@ class _Change(NamedTuple):
     what: str
     value: Any
     control: Any = None
+
+
+_Variation: TypeAlias = tuple[Field, _Change]
 
 
 def probes_for(tool: HttpTool, least: Json, full: Json) -> list[Probe]:
@@ -70,10 +76,18 @@ def probes_for(tool: HttpTool, least: Json, full: Json) -> list[Probe]:
             argument = Field.of(parameter, full[parameter.name], tool.schemas)
             probes += islice(_varied(tool, argument, base if _fit_together(tool, base) else full), _MOST_PER_ARGUMENT)
     probes += _damaged(tool, full)
+    probes = [probe for probe in probes if not _is_odd_parent(probe, tool)]
     distinct: dict[str, Probe] = {}
     for probe in probes:
         distinct.setdefault(_identity(probe), probe)
     return sorted(distinct.values(), key=lambda probe: probe.role == "invalid")
+
+
+def _is_odd_parent(probe: Probe, tool: HttpTool) -> bool:
+    """Of an id in the middle of a path, an unknown one is tried. Odd ones are left to the operations on that item."""
+    if probe.role != "edge" or probe.varied is None or probe.varied.parameter.location != "path":
+        return False
+    return probe.varied.name not in PLACEHOLDER.findall(tool._operation.inputs.template)[-1:]
 
 
 def _identity(probe: Probe) -> str:
@@ -120,13 +134,41 @@ def _varied(tool: HttpTool, argument: Field, base: Json) -> Iterator[Probe]:
         yield _left_out(argument, base, encoding == "json")
     if argument.parameter.binary or encoding == "text":
         return
-    for field, change in _changes_within(argument, encoding == "json", _DEPTH):
+    changes: Iterable[_Variation] = _changes_within(argument, encoding == "json", _DEPTH)
+    if together := _all_options(argument):
+        changes, parts = _split_off_options(changes)
+        arguments = with_value(base, argument.path, together)
+        label = f"{argument.label} with several of its values"
+        yield Probe(label, "edge", arguments, argument, parts=_as_probes(tool, argument, base, parts))
+    yield from _as_probes(tool, argument, base, changes)
+
+
+def _as_probes(tool: HttpTool, argument: Field, base: Json, changes: Iterable[_Variation]) -> Iterator[Probe]:
+    for field, change in changes:
         arguments = with_value(base, field.path, change.value)
         if _is_as_claimed(tool, argument, arguments, change):
             control = None if change.control is None else with_value(base, field.path, change.control)
-            yield Probe(
-                f"{field.label} {change.what}", change.role, arguments, field, control, None, change.what == _MISTYPED
-            )
+            label = f"{field.label} {change.what}"
+            yield Probe(label, change.role, arguments, field, control, is_mistyped=change.what == _MISTYPED)
+
+
+def _all_options(argument: Field) -> list[Any]:
+    """For a list of choices outside the body, such as the fields to show: one list with those that are to be tried."""
+    if argument.in_body or not isinstance(argument.value, list):
+        return []
+    first = next(argument.children(), None)
+    options = _chosen(first.options) if first else []
+    return options if len(options) > 1 and argument.allows(options) else []
+
+
+def _split_off_options(changes: Iterable[_Variation]) -> tuple[list[_Variation], list[_Variation]]:
+    others, options = [], []
+    for field, change in changes:
+        if change.role == "limit" and len(field.path) > 1:
+            options.append((field, change))
+        else:
+            others.append((field, change))
+    return others, options
 
 
 def _left_out(argument: Field, base: Json, as_json: bool) -> Probe:
@@ -156,7 +198,7 @@ def _is_as_claimed(tool: HttpTool, argument: Field, arguments: Json, change: _Ch
     return argument.allows(value) and _fit_together(tool, arguments)
 
 
-def _changes_within(field: Field, as_json: bool, depth: int) -> Iterator[tuple[Field, _Change]]:
+def _changes_within(field: Field, as_json: bool, depth: int) -> Iterator[_Variation]:
     for change in _changes(field, as_json):
         # An empty value in a URL, a header or a form is read as no value by many servers, and by some styles.
         if as_json or change.value not in ("", [], {}, None):
@@ -187,7 +229,7 @@ def _changes(field: Field, as_json: bool) -> Iterator[_Change]:
         return
     if kind in _BY_TYPE:
         yield from _BY_TYPE[kind](field)
-    if field.parameter.location == "path" and len(field.path) == 1:
+    if field.parameter.location == "path" and kind in ("integer", "string", "") and len(field.path) == 1:
         yield _Change("unknown id", "naming no item", _unknown_id(field))
 
 
@@ -203,8 +245,12 @@ def _unknown_id(field: Field) -> Any:
     return next(filter(field.allows, guesses), field.value)
 
 
+def _chosen(options: list[Any]) -> list[Any]:
+    return options if len(options) <= _MOST_OPTIONS else options[: _MOST_OPTIONS - 1] + options[-1:]
+
+
 def _options(options: list[Any], usual: Any) -> Iterator[_Change]:
-    for option in options[: _MOST_OPTIONS - 1] + options[-1:]:
+    for option in _chosen(options):
         other = next((value for value in (usual, *options) if value not in (option, None)), None)
         yield _Change("edge" if option is None else "limit", f"as {brief(option, 40)}", option, other)
     numbers = [option for option in options if type(option) in (int, float)]
@@ -224,7 +270,8 @@ def _numbers(field: Field) -> Iterator[_Change]:
             yield _Change("limit", f"at its {word} of {as_number(bound)}", as_number(bound), inside)
             yield _Change("invalid", f"{beyond} its {word} of {as_number(bound)}", as_number(bound + sign * step))
     for value in (0, -1, *INTEGER_RANGES.get(shape.get("format", ""), ())):
-        yield _Change("edge", f"as {value}", value)
+        if value not in (lowest, highest):
+            yield _Change("edge", f"as {value}", value)
     if "multipleOf" in shape and type(usual) is int and step > 1:
         yield _Change("invalid", f"as no multiple of {as_number(step)}", usual + 1)
 
@@ -273,7 +320,7 @@ def _arrays(field: Field) -> Iterator[_Change]:
         if 0 <= count <= _MOST_ITEMS + 1:
             with suppress(NoValue):
                 yield _Change(role, what, _array_of_length(field, count), usual)
-    if usual and shape.get("uniqueItems"):
+    if usual and shape.get("uniqueItems") and field.in_body:  # In a query, to say a thing twice does no harm.
         yield _Change("invalid", "with an item twice", [*usual, usual[0]])
 
 

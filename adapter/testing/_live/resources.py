@@ -75,6 +75,12 @@ class Endpoint:
         return self.least if self.action == "deletes" else sample_arguments(self.tool, full=True)
 
     @cached_property
+    def complete(self) -> Json:
+        """For an item with every field: `full` without the optional headers, which a made-up value would only spoil."""
+        spare = [p.name for p in self.tool.parameters if p.location in ("header", "cookie") and not p.required]
+        return {name: value for name, value in self.full.items() if name not in spare}
+
+    @cached_property
     def references(self) -> list[Reference]:
         """Those in the path come first, from the outermost item to the innermost."""
         others = [found for parameter in self.tool._declared if (found := self._reference_by_name(parameter))]

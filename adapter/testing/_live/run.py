@@ -1,9 +1,10 @@
 """What the tests of a run share, and the one way by which their requests leave."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from adapter._flow import Flow
 from adapter._net.redaction import redact
@@ -26,8 +27,16 @@ class Run:
     secrets: tuple[str, ...] = ()
     """Every secret sent so far. A server may quote one in a later reply."""
     serial: Iterator[int] = field(default_factory=count)
+    has_just_crashed: bool = False
+    listings: dict[Hashable, Any] | None = None
+    """The lists that have been fetched, where the tests share them."""
     _busy: int = 0
     _interruption: BaseException | None = None
+
+    def share_listings(self) -> None:
+        """For tests that follow each other at once: unless they write, a list need be fetched only once."""
+        if not self.allow_writes:
+            self.listings = {}
 
     def interrupt(self, interruption: BaseException) -> None:
         """For a signal handler: raise this, but not in the middle of a write. A second one never waits."""
@@ -68,14 +77,19 @@ class Sender:
 
     def send(self, exchange: Exchange) -> Flow[Reply]:
         """Raises `NoReply`, or `NetworkError` where the server cannot be reached at all."""
+        follows_crash, self.run.has_just_crashed = self.run.has_just_crashed, False
         try:
             reply = yield from exchange.send()
         except (NetworkError, LimitExceeded) as error:
             if isinstance(error, NetworkError) and not error.maybe_sent:
                 raise
+            # After a 500 some servers drop the connection, just as the next request takes it.
+            if isinstance(error, NetworkError) and follows_crash:
+                return (yield from self.send(exchange))
             self.requests += 1
             raise NoReply(str(error)) from error
         self.requests += 1
+        self.run.has_just_crashed = reply.status == 500
         if reply.secrets:
             self.run.secrets = tuple({*self.run.secrets, *reply.secrets})
         return reply
