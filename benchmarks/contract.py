@@ -1,12 +1,13 @@
-"""Time `adapter test` against Schemathesis on a two-operation server.
+"""Time `adapter test` against Schemathesis on a two-operation server, and count the harder faults that it catches.
 
-    python benchmarks/contract.py SCHEMATHESIS
+    python benchmarks/contract.py [SCHEMATHESIS]
 
-SCHEMATHESIS is that program, installed in a venv of its own.
+SCHEMATHESIS is that program, installed in a venv of its own. Without it, only the harder faults are tried.
 Every request goes to a server that this script starts on loopback.
 """
 
 import argparse
+import json
 import resource
 import statistics
 import subprocess
@@ -18,8 +19,9 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tests.contract import tracker
 from tests.contract.shop import FAULTS, TOKEN, Shop, description
-from tests.servers import Server
+from tests.servers import Server, running
 
 ADAPTER = [sys.executable, "-m", "adapter"]
 ROUNDS = 5
@@ -71,8 +73,29 @@ def side_by_side(schemathesis: str) -> None:
         print(f"{name} catches {len(FAULTS) - len(missed)} of {len(FAULTS)} planted faults; missed: {missed}")
 
 
+def harder_faults() -> None:
+    """A fault counts as caught only by a failure that the sound app does not have."""
+    sound = failures_of(None)
+    missed = [fault for fault in tracker.HARDER_FAULTS if not failures_of(fault) - sound]
+    count = len(tracker.HARDER_FAULTS)
+    print(f"adapter test catches {count - len(missed)} of {count} harder faults; missed: {missed}")
+    print(f"failures of the sound app: {len(sound)}")
+
+
+def failures_of(fault: str | None) -> set[tuple[str, str, str]]:
+    with running(tracker.tracker(fault)) as url:
+        command = [*ADAPTER, "test", url, "--allow-writes", "--credential", "TOKEN", "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, env={"TOKEN": tracker.TOKEN})
+    found = set()
+    for operation in json.loads(done.stdout)["operations"]:
+        found |= {(operation["name"], failure["place"], failure["expected"]) for failure in operation["failures"]}
+    return found
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("schemathesis", type=lambda path: str(Path(path).absolute()))
+    parser.add_argument("schemathesis", nargs="?", type=lambda path: str(Path(path).absolute()))
     options = parser.parse_args()
-    side_by_side(options.schemathesis)
+    if options.schemathesis:
+        side_by_side(options.schemathesis)
+    harder_faults()

@@ -1,6 +1,7 @@
 """What `adapter test` counts as a failure, what as advice, and what a team has accepted."""
 
 import json
+import re
 
 import pytest
 from fastapi import FastAPI, HTTPException
@@ -78,6 +79,23 @@ def test_an_undeclared_refusal_is_advice_given_once(cli, refusing):
 def test_strict_makes_advice_a_failure(cli, refusing):
     assert cli("test", refusing, "--strict").exit_code == 1
     assert [failure.got[:3] for failure in outcomes(refusing, strict=True)["a"].failures] == ["404"]
+
+
+@pytest.mark.parametrize(("refused", "status"), [("nothing", "passed"), ("a=not", "failed"), ("b=-1", "failed")])
+def test_ignored_options_are_advice_unless_the_read_checks_some(described, serve, refused, status):
+    options = [parameter(name, "query", NUMBER | {"minimum": 0}) | {"required": False} for name in "ab"]
+    server = serve(default=lambda seen: Reply(status=400 if refused in seen.target else 200))
+    outcome = outcomes(described({"/a": {"get": operation("a", parameters=options)}}), base_url=server.url)["a"]
+    assert (outcome.status, bool(outcome.advice)) == (status, refused != "a=not")
+
+
+def test_a_list_of_choices_is_tried_at_once_and_a_refused_one_is_singled_out(described, serve):
+    fields = parameter("show", "query", {"type": "array", "items": {"type": "string", "enum": list("abcd")}})
+    server = serve(default=lambda seen: Reply(status=400 if re.search("=(c|not)|^/a$", seen.target) else 200))
+    (failure,) = outcomes(described({"/a": {"get": operation("a", parameters=[fields])}}), base_url=server.url)[
+        "a"
+    ].failures
+    assert failure.request == 'show[0] as "c"'
 
 
 def test_an_operation_that_is_not_there_fails(described, serve):

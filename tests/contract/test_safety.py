@@ -171,6 +171,8 @@ def test_the_library_leaves_signal_handlers_alone(flows_api, serve):
         ({"body": record(if_exists=TEXT | {"enum": ["replace", "fail"]})}, "replace|enum"),
         ({"body": record(options=record(dropFirst=FLAG | {"example": True}))}, 'dropFirst":(?!false)'),
         ({"body": record(fresh=FLAG | {"description": "Deletes all other rows."})}, 'fresh":(?!false)'),
+        ({"body": record(new_owner=TEXT | {"example": "acme"})}, 'owner":(?!"acme\\d{9}")'),
+        ({"body": record(copy_of=TEXT, size=NUMBER)}, '"example"'),
         ({"body": record(is_default=FLAG)}, 'is_default":(?!false)'),
         ({"body": record(member_ids={"type": "array", "minItems": 1, "items": NUMBER})}, r"\[-?\d\]"),
         ({"body": record(lines={"type": "array", "minItems": 1, "items": record(stock_id=NUMBER)})}, r":-?\d\}"),
@@ -287,3 +289,41 @@ def test_a_report_replaces_only_a_report(cli, described, serve, tmp_path):
     report = (tmp_path / "report").read_text()
     assert cli("test", tmp_path / "gone.json", "--junit", tmp_path / "report").exit_code == 1
     assert (tmp_path / "report").read_text() == report
+
+
+@pytest.mark.parametrize("is_the_same_item", [True, False])
+def test_an_item_is_deleted_under_another_path_only_if_it_shows_there(described, serve, is_the_same_item):
+    where = [parameter("owner", "path", TEXT), parameter("repo", "path", TEXT)]
+    at_home = {"get": operation("get", parameters=where), "delete": operation("delete", parameters=where)}
+    paths = {"/me/repos": {"post": operation("createRepo", body=record(name=TEXT), status="201")}}
+    repos = {}
+
+    def answer(seen):
+        if seen.method == "POST":
+            name = re.search(rb'"name":"(\w+)"', seen.body)
+            if not name or name[1].decode() in repos:
+                return Reply(status=422)
+            repo = {"id": len(server.seen), "name": name[1].decode(), "owner": {"id": 1, "login": "ann"}}
+            return Reply(repos.setdefault(repo["name"], repo), 201)
+        name = seen.path.removeprefix("/repos/ann/")
+        if name not in repos:
+            return Reply(status=404)
+        if seen.method == "DELETE":
+            return repos.pop(name)
+        return repos[name] if is_the_same_item else {"id": 1, "name": "theirs"}
+
+    server = serve(default=answer)
+    found = outcomes(described(paths | {"/repos/{owner}/{repo}": at_home}), base_url=server.url, allow_writes=True)
+    assert found["delete"].status == ("passed" if is_the_same_item else "skipped")
+    assert (not repos, any(seen.method == "DELETE" for seen in server.seen)) == (is_the_same_item, is_the_same_item)
+
+
+def test_an_item_that_is_made_at_its_own_path_is_deleted_there(described, serve):
+    name, made = [parameter("name", "path", TEXT)], {"/variables/example"}
+    node = {"post": operation("addVariable", body=record(value=TEXT), parameters=name, status="201")}
+    file = described({"/variables/{name}": node | {"delete": operation("drop", parameters=name)}})
+    server = serve(
+        default=lambda seen: (made.add if seen.method == "POST" else made.remove)(seen.path) or Reply(status=201)
+    )
+    assert outcomes(file, base_url=server.url, allow_writes=True)["addVariable"].left_behind == ()
+    assert made == {"/variables/example"}

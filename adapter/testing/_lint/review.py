@@ -1,7 +1,7 @@
 """Finding the faults of a manifest and its descriptions, without calling the API."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -68,8 +68,15 @@ def review_flow(opening: Flow[list[Plugin]]) -> Flow[Review]:
     if read:  # They were imported here, and not by the caller.
         for plugin in plugins:
             plugin.close()
-    review: Review = yield blocking(_review, plugins, [_Original(*entry) for entry in read])
+    review: Review = yield blocking(_review_all, plugins, read)
     return review
+
+
+def opened_for_review(opening: Callable[[], list[Plugin]]) -> tuple[list[Plugin], Callable[[Plugin], Review]]:
+    """The plugins that `opening` imports, left open, and a function that reviews one of them later, with lines."""
+    with _keeping_originals() as read:
+        plugins = opening()
+    return plugins, _reviewer(plugins, read)
 
 
 def _check(source: Source, path: str | os.PathLike[str] | None, options: dict[str, Any]) -> Flow[Review]:
@@ -87,14 +94,27 @@ def _keeping_originals() -> Iterator[list[Any]]:
         originals.reset(token)
 
 
-def _review(plugins: list[Plugin], read: list[_Original]) -> Review:
-    manifests = filter(_is_manifest, read)
-    findings = []
-    for plugin in plugins:
+def _review_all(plugins: list[Plugin], read: list[Any]) -> Review:
+    review = _reviewer(plugins, read)
+    return _errors_first([finding for plugin in plugins for finding in review(plugin)])
+
+
+def _reviewer(plugins: list[Plugin], read: list[Any]) -> Callable[[Plugin], Review]:
+    documents = [_Original(*entry) for entry in read]
+    with_manifests = [id(plugin) for plugin in plugins if plugin.manifest is not None]
+    manifests = dict(zip(with_manifests, filter(_is_manifest, documents), strict=False))
+
+    def review(plugin: Plugin) -> Review:
+        findings = []
         if plugin.manifest is not None:
             faults = list(manifest_faults(plugin.manifest, plugin._apis))
-            findings += _placed(faults, {}, next(manifests, _Original("manifest")))
-        findings += _description_findings(plugin, read)
+            findings = _placed(faults, {}, manifests.get(id(plugin), _Original("manifest")))
+        return _errors_first([*findings, *_description_findings(plugin, documents)])
+
+    return review
+
+
+def _errors_first(findings: list[Finding]) -> Review:
     return Review(tuple(sorted(findings, key=lambda finding: finding.level != "error")))
 
 

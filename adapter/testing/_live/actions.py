@@ -40,7 +40,8 @@ _FETCHES = word_set(
     "fetch download import pull load preview unfurl screenshot proxy crawl scrape ping check test connect resolve"
 )
 _FAR_REACHING = word_set(
-    "restore rollback revert apply activate default primary promote run execute exec trigger deploy publish sync"
+    "restore rollback revert apply activate default primary promote run execute exec trigger deploy publish sync "
+    "transfer"
 )
 """Done to an item of our own, such as a backup, these may still change everything else."""
 

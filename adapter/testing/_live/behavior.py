@@ -25,6 +25,7 @@ _SETTLING_SECONDS = 0.5
 _PAGE_SIZES = word_set("limit perpage pagesize maxresults top")
 _PAGING = _PAGE_SIZES | word_set("page offset skip cursor after before sort order")
 _SECRET_WORDS = word_set("password secret token")
+_FREE_TEXTS = word_set("name title description summary note notes comment text body content message label bio")
 _WILDCARDS = ("all", "any", "*")
 
 
@@ -126,7 +127,7 @@ def _shown(prober: Prober, item: Item) -> Flow[Reading | None]:
 
 
 def _check_stored(prober: Prober, attempt: Attempt, item: Item, reading: Reading) -> None:
-    for name, field in _comparable(attempt.guarded).items():
+    for name, field in _comparable(attempt.guarded, item).items():
         stored = reading.fields.get(name, field.value)
         if _agrees(attempt.guarded, name, stored):
             continue
@@ -200,7 +201,7 @@ def _update(prober: Prober, arguments: Json, before: Json) -> Flow[Attempt | Non
 def _check_changed(prober: Prober, attempt: Attempt, item: Item, before: Json) -> Flow[Reading | None]:
     def unchanged(after: Reading) -> dict[str, Field]:
         stale = {name for name in before if name in after.fields and after.fields[name] == before[name]}
-        sent = _comparable(attempt.guarded, with_texts=True)
+        sent = _comparable(attempt.guarded, item)
         return {name: sent[name] for name in sent if name in stale and not _agrees(attempt.guarded, name, before[name])}
 
     after = yield from _settled(lambda: _shown(prober, item), lambda found: bool(unchanged(found)))
@@ -212,7 +213,7 @@ def _check_changed(prober: Prober, attempt: Attempt, item: Item, before: Json) -
 
 
 def _check_kept(prober: Prober, update: Attempt, item: Item, before: Json) -> Flow[None]:
-    least, fields = prober.endpoint.least, _comparable(update.guarded, with_texts=True)
+    least, fields = prober.endpoint.least, _comparable(update.guarded, item)
     optional = [field for field in fields.values() if field.parameter.name not in least]
     if len(optional) < 2:
         return
@@ -227,8 +228,8 @@ def _check_kept(prober: Prober, update: Attempt, item: Item, before: Json) -> Fl
 
 def _compare_unnamed(prober: Prober, update: Attempt, attempt: Attempt, before: Json, after: Reading) -> None:
     """The fields that a full update has set must outlive a PATCH of another one."""
-    for key, field in _comparable(update.guarded, with_texts=True).items():
-        was_set = key in before and _agrees(update.guarded, key, before[key])
+    for key, field in update.guarded.own.items():
+        was_set = key in before and _can_be_compared(field) and _agrees(update.guarded, key, before[key])
         if was_set and key not in attempt.guarded.own and after.fields.get(key) != before[key]:
             got = f"{brief(after.fields.get(key))} in place of {brief(before[key])}"
             prober.fail(attempt.probe.label, attempt.exchange, Mismatch(f"body.{field.name}", "no change", got))
@@ -252,6 +253,11 @@ def _unheeded(field: Field, listed: list[Any]) -> Mismatch | None:
     entries = [fields_of(entry, ()) for entry in listed if isinstance(entry, dict)]
     if name in _PAGE_SIZES and value == 1 and len(entries) > 1:
         return Mismatch("body", "at most 1 entry", f"{len(entries)} entries")
+    return _unfiltered(field, entries)
+
+
+def _unfiltered(field: Field, entries: list[Json]) -> Mismatch | None:
+    name, value = folded(field.name), field.value
     choices = [True, False] if isinstance(value, bool) else field.options
     if value in _WILDCARDS or "include" in field.description.lower():
         return None
@@ -261,14 +267,21 @@ def _unheeded(field: Field, listed: list[Any]) -> Mismatch | None:
     return None
 
 
-def _comparable(guarded: Guarded, with_texts: bool = False) -> dict[str, Field]:
-    """The fields whose values a server has no reason to rewrite."""
+def _comparable(guarded: Guarded, item: Item) -> dict[str, Field]:
+    """The fields whose values a server has no reason to rewrite or to ignore."""
     found = {}
     for name, field in guarded.own.items():
-        is_plain = name in guarded.marks or field.options or with_texts or not isinstance(field.value, str)
-        if _can_be_compared(field) and is_plain:
+        if _can_be_compared(field) and (
+            field.options or not isinstance(field.value, str) or _is_free_text(field, item)
+        ):
             found[name] = field
     return found
+
+
+def _is_free_text(field: Field, item: Item) -> bool:
+    """Any other text, such as a `state`, may have values that no schema lists."""
+    has_held_a_mark = item.is_marked_in({"": item.fields.get(folded(field.name))})
+    return has_held_a_mark or not _FREE_TEXTS.isdisjoint(words(field.name)[-1:])
 
 
 def _can_be_compared(field: Field) -> bool:

@@ -5,6 +5,7 @@ of an item which the run did not make, and no switch asks for more than the one 
 """
 
 from collections.abc import Container
+from string import digits
 from typing import Any, Literal, NamedTuple
 
 from adapter._spec.api import SAFE_METHODS
@@ -18,11 +19,16 @@ from adapter.testing._live.marks import Mark, Marks
 from adapter.testing._live.outcomes import Untestable
 from adapter.testing._live.resources import Endpoint
 from adapter.testing._live.words import folded, is_form_of, is_id_name, stem, word_set, words
+from adapter.testing._samples.scalars import PLAIN_TEXT
 
 Marking = Literal["all", "names", "taken"]
 """Which texts of a write are made unique: all, those that may identify an item, or only names that are in use."""
 
 _NAMING = word_set("name username title slug login handle email key code label sku isbn number path filename url")
+_OTHER_PARTIES = word_set(
+    "owner assignee reviewer member collaborator user team group org organization account parent destination recipient"
+)
+_OF_TIME = ("date", "date-time", "time")
 _OF_ANY_ITEM = word_set("user login full display external reference serial file")
 
 
@@ -63,6 +69,7 @@ class Guard:
         self._endpoint, self._marks, self._settled = endpoint, marks, settled
         self._marking, self._target, self._varied, self._may_repeat = marking, target, varied, may_repeat
         self._writes = endpoint.action != "reads"
+        self._is_safe_read = not self._writes and endpoint.tool.method in SAFE_METHODS
         self._guarded = Guarded({}, {}, {})
 
     def apply(self, arguments: Json) -> Guarded:
@@ -77,7 +84,7 @@ class Guard:
                 self._put(parameter.name, self._rewritten(Field.of(parameter, arguments[parameter.name], tool.schemas)))
             elif self._writes and not parameter.required:
                 self._overrule_default(Field.of(parameter, None, tool.schemas))
-        if not self._writes and tool.method in SAFE_METHODS and tool._writes(self._guarded.arguments):
+        if self._is_safe_read and tool._writes(self._guarded.arguments):
             raise Untestable("with these arguments it would write")
         return self._guarded
 
@@ -127,14 +134,22 @@ class Guard:
     def _written_scalar(self, field: Field) -> Any:
         if self._endpoint.action == "deletes" and not field.required:
             return OMIT
-        if self._is_key(field) or self._is_id(field):
+        if self._is_key(field) or self._is_id(field) or self._names_another(field):
             return self._id(field)
         field = field._replace(value=self._without_addresses(field))
         if self._is_name(field):
             return self._name(field)
-        if self._marking == "all" and isinstance(field.value, str) and field.parameter.location != "header":
+        if self._needs_mark(field):
             return self._marked(field, self._marks.mark(field))
         return field.value
+
+    def _needs_mark(self, field: Field) -> bool:
+        """Any text that is only made up does, since some item may be called just that."""
+        if not isinstance(field.value, str):
+            return False
+        is_made_up = field.value.lstrip(digits).startswith(PLAIN_TEXT)
+        is_asked_for = self._marking == "all" and field.parameter.location != "header"
+        return is_made_up or is_asked_for
 
     def _varied_scalar(self, field: Field) -> Any:
         """It must arrive as it is, or the request would not show what it is meant to."""
@@ -164,7 +179,7 @@ class Guard:
         return text
 
     def _harmless(self, field: Field) -> Any:
-        if self._endpoint.tool.method in SAFE_METHODS and not self._writes:
+        if self._is_safe_read:
             return switches.harmless_for_read(field, self._endpoint.tool)
         return self._without_addresses(field._replace(value=switches.harmless_for_write(field)))
 
@@ -174,7 +189,7 @@ class Guard:
             named = field.parameter._replace(wire_name=field.name, schema=field.schema)
             if (own := self._target.id_for(named, field.schemas)) is not None:
                 return own
-        if not field.required and (self._target or self._is_id(field)):
+        if not field.required and (self._target or self._is_id(field) or not self._is_key(field)):
             return OMIT
         if mark := self._marks.mark(field._replace(value=self._without_addresses(field))):
             return self._marked(field, mark)
@@ -204,14 +219,13 @@ class Guard:
             return True
         if not self._writes:
             return False
-        return self._is_key(field) or self._is_id(field)
+        return self._is_key(field) or self._is_id(field) or self._names_another(field)
 
     def _is_switch(self, field: Field) -> bool:
-        tool = self._endpoint.tool
         if self._writes:
             return switches.is_write_switch(field)
-        if tool.method in SAFE_METHODS:
-            return switches.is_read_switch(field, tool)
+        if self._is_safe_read:
+            return switches.is_read_switch(field, self._endpoint.tool)
         return switches.is_dangerous_flag(field)
 
     def _is_own(self, field: Field) -> bool:
@@ -248,13 +262,27 @@ class Guard:
         noun = stem(" ".join(words(field.name)))
         return noun in ("parent", "owner") or self._endpoint.resources.kind_called(noun) is not None
 
+    def _names_another(self, field: Field) -> bool:
+        """`new_owner`, `assignee` or `team_name`: a text by which the server may look up another item."""
+        if not isinstance(field.value, str) or field.options or field.shape.get("format") in _OF_TIME:
+            return False
+        name = words(field.name)
+        if len(name) > 1 and name[-1] in _NAMING:
+            name = name[:-1]
+        if not name or self._is_name(field) or is_form_of(name[-1], self._endpoint.nouns):
+            return False
+        return name[-1].removesuffix("s") in _OTHER_PARTIES or self._is_other_resource(stem(name[-1]))
+
+    def _is_other_resource(self, noun: str) -> bool:
+        """A `note` may just as well be a few words, so a noun counts only where the API has items to look up by it."""
+        kind = self._endpoint.resources.kind_called(noun)
+        return kind is not None and "{}" not in kind and bool(self._endpoint.resources.at((*kind, "{}")))
+
     def _is_name(self, field: Field) -> bool:
         """`name` and `book_title` name a book, but `country_code` does not."""
         name = words(field.name)
         if type(field.value) not in (str, int) or not name:
             return False
-        if isinstance(field.value, str) and self._endpoint.resources.kind_called(stem(" ".join(name))):
-            return not field.options
         owner = "".join(name[:-1])
         return name[-1] in _NAMING and (not owner or owner in _OF_ANY_ITEM or is_form_of(owner, self._endpoint.nouns))
 

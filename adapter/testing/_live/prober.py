@@ -135,10 +135,17 @@ class Prober:
             return
         elif contract.is_undeclared(reply.status):
             self._judge_undeclared(attempt)
-        elif (said := contract.validated_parts(reply.status, reply.headers, reply.content)) != self._last_validated:
-            self._last_validated = said  # Most probes get the same reply as the one before.
-            for mismatch in contract.validate_reply(reply.status, reply.headers, reply.content, self.run.secrets):
-                self.fail(probe.label, attempt.exchange, mismatch)
+        elif probe.role != "invalid" or not reply.succeeded:  # Otherwise it may only echo the invalid value.
+            self._validate_declared(attempt)
+
+    def _validate_declared(self, attempt: Attempt) -> None:
+        reply, contract = attempt.reply, self.endpoint.contract
+        said = contract.validated_parts(reply.status, reply.headers, reply.content)
+        if said == self._last_validated:  # Many probes get the same reply as the one before.
+            return
+        self._last_validated = said
+        for mismatch in contract.validate_reply(reply.status, reply.headers, reply.content, self.run.secrets):
+            self.fail(attempt.probe.label, attempt.exchange, mismatch)
 
     def _fail_for_server_error(self, attempt: Attempt) -> None:
         """Once for each argument that causes one, unless an ordinary request gets it too."""
@@ -162,7 +169,7 @@ class Prober:
         declared = ", ".join(self.endpoint.contract.responses)
         mismatch = Mismatch("status", f"a declared one ({declared})", self.run.shown(attempt.reply))
         # A 405 to an ordinary request says that the operation is not there.
-        if status < 400 or (status == 405 and attempt.probe.varied is None):
+        if status < 400 or (status == 405 and attempt.probe.varied is None and _is_from_router(attempt.reply)):
             self.fail(attempt.probe.label, attempt.exchange, mismatch, str(status))
         else:
             advice = f"The server refuses with {status}, which the description does not declare."
@@ -177,6 +184,11 @@ def _keeps_its_point(probe: Probe, guarded: Guarded) -> bool:
     if parameter.name not in guarded.arguments:
         return parameter.required
     return not is_valid(guarded.arguments[parameter.name], parameter.schema, probe.varied.schemas)
+
+
+def _is_from_router(reply: Reply) -> bool:
+    """An operation that refuses with 405 explains that in JSON, and lists no other methods."""
+    return "allow" in reply.headers or not is_json(reply.headers.get("content-type", ""))
 
 
 def _is_refused_by_router(probe: Probe, reply: Reply) -> bool:

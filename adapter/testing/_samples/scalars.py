@@ -12,6 +12,7 @@ from adapter.testing._samples.patterns import matching
 
 LONGEST = 10_000
 """No longer text or array is made."""
+PLAIN_TEXT = "example"
 _KNOWN_TEXTS = TEXT_SAMPLES | {"url": TEXT_SAMPLES["uri"]}
 
 
@@ -62,7 +63,7 @@ def _texts(schema: Json, variant: int) -> Iterator[str]:
         yield known
         yield _extended(known, "a" * (least - len(known)))
         yield known.replace("user@", "a@").replace(NO_HOST, "a.invalid")
-    plain = f"{variant or ''}example".ljust(least, "a")[:most]
+    plain = f"{variant or ''}{PLAIN_TEXT}".ljust(least, "a")[:most]
     yield plain
     if "pattern" in schema:
         yield from matching(schema["pattern"], len(plain), variant)
