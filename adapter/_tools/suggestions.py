@@ -14,6 +14,7 @@ _EFFECTS = {
     **dict.fromkeys(READ_VERBS, "reads"),
 }
 _BY_METHOD = {**dict.fromkeys(SAFE_METHODS, "reads"), "DELETE": "deletes"}
+_FETCHING = frozenset({"list", "get", "read", "fetch", "retrieve", "show", "find", "search", "query"})
 _CANDIDATES = 30
 
 
@@ -29,7 +30,10 @@ def hint_for(name: str, tools: Mapping[str, Tool]) -> str:
 
     def likeness(known: str) -> float:
         by_subject = SequenceMatcher(None, subject, _parts_of(known)[1]).ratio()
-        return 2 * by_subject + SequenceMatcher(None, name.casefold(), known.casefold()).ratio()
+        by_name = SequenceMatcher(None, name.casefold(), known.casefold()).ratio()
+        if {_verb_in(words_of(name)), _verb_in(words_of(known))} <= _FETCHING:  # `list` is nearer `read` than `count`.
+            by_name += 0.3
+        return 2 * by_subject + by_name
 
     fitting = [known for known in near if _effect_of(tools[known]) == wanted or _is_a_slip(name, known)]
     return f" (did you mean {max(fitting, key=likeness)!r}?)" if fitting else ""

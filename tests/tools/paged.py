@@ -215,3 +215,15 @@ def last_id_with_a_flag(table, given, seen):
 @style(LIMIT, number("since"))
 def last_id(table, given, seen):
     return table.after(given.get("since"), given)[0]
+
+
+@style(LIMIT, parameter("offset"))
+def offset_that_is_a_token(table, given, seen):
+    rows, more = table.at(start_of(given.get("offset")) if not given.get("offset", "").isdigit() else 10**6, given)
+    return {"records": rows} | ({"offset": token(more)} if more else {})
+
+
+@style(LIMIT, parameter("resume", description="From the previous response."))
+def token_with_an_unusual_name(table, given, seen):
+    rows, more = table.at(start_of(given.get("resume")), given)
+    return {"rows": rows, "resume": token(more)}

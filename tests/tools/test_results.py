@@ -203,6 +203,7 @@ def test_a_suggestion_does_the_same_kind_of_thing(asked, suggested):
     paths = {
         "/runs/{id}": {"get": {"operationId": "read_flow_run"}, "delete": {"operationId": "delete_flow_run"}},
         "/runs/filter": {"post": {"operationId": "read_flow_runs"}},
+        "/runs/count": {"post": {"operationId": "count_flow_runs"}},
         "/logs": {"delete": {"operationId": "delete_logs"}},
     }
     error = json.loads(adapter.import_plugin_from_spec(describe() | {"paths": paths}).tools.dispatch(asked))["error"]

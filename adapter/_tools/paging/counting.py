@@ -70,11 +70,18 @@ class Counter:
         reply, so_far = self._reply, before + len(self._items)
         if reply.has_more:
             return Chance.CERTAIN
-        if reply.total is not None and reply.total >= so_far:
+        if reply.total is not None and reply.total >= so_far and not self._total_may_be_of_the_page():
             return Chance.CERTAIN if reply.total > so_far else None
         if reply.page_count is not None and before == self._position.count:
             return Chance.CERTAIN if reply.page_count > self._position.pages + 1 else None
         return self._chance_by_size(so_far)
+
+    def _total_may_be_of_the_page(self) -> bool:
+        """Some servers count only what they send. That shows where a first page is exactly as large as was asked."""
+        size = self._size_input
+        if size is None or self._position.pages or self._reply.total != len(self._items):
+            return False
+        return (size.value_in(self._position.arguments) or size.schema.get("default")) == len(self._items)
 
     def _chance_by_size(self, so_far: int) -> Chance:
         if (self._reply.rough_total or 0) > so_far or not self._is_short():

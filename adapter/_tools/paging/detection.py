@@ -48,7 +48,9 @@ class Detector:
     @cached_property
     def may_page(self) -> bool:
         """Whether anything but a reply suggests paging."""
-        return self.stated.style is not None or any(found.role not in ("size", "other") for found in self.inputs)
+        if self.stated.style is not None:
+            return True
+        return any(found.role != "size" and (found.role != "other" or found.is_about_pages) for found in self.inputs)
 
     @cached_property
     def described(self) -> Paging | None:
@@ -85,8 +87,9 @@ class Detector:
         if is_bound or self._operation.method != "GET":
             raise ArgumentError("Paging", [f"{name!r} is no argument that can be set{hint}"])
 
-    def envelope(self, body: Any, headers: Mapping[str, str]) -> Envelope:
-        return Envelope(body, headers, self.stated.items, self._nouns)
+    def envelope(self, body: Any, headers: Mapping[str, str], items_place: str | None = None) -> Envelope:
+        """`items_place` is where the page before had its list."""
+        return Envelope(body, headers, self.stated.items or items_place, self._nouns)
 
     def input_named(self, name: str) -> Input | None:
         """The input that `Paging.parameter` names, by its name here or on the wire."""
@@ -142,7 +145,9 @@ class Detector:
         if not self._may_count(reply):
             return None
         usable = [found for found in self.inputs if self._can_count_with(found, reply)]
-        order = ("offset", "page", "after_id", "token", "before_id")
+        size = self.size_input()
+        counts = ("page", "offset") if size and "page" in size.key else ("offset", "page")
+        order = (*counts, "after_id", "token", "before_id")
         usable.sort(key=lambda found: (found.value_in(arguments) is None, order.index(found.role)))
         if not usable:
             return None
@@ -166,27 +171,35 @@ class Detector:
 
     def _may_count(self, reply: Envelope) -> bool:
         """A POST that has a `page` may write on that page, so it has to show in another way that it lists."""
-        if reply.items is None or (reply.is_one_thing and self.size_input() is None):
+        if reply.items is None:
             return False
+        if reply.is_one_thing and self._operation.path.rstrip("/").endswith("}"):
+            return self._operation.method in SAFE_METHODS and self.size_input() is not None
         return self._operation.method in SAFE_METHODS or self.is_listing or self.size_input() is not None
 
     def _can_count_with(self, found: Input, reply: Envelope) -> bool:
         if found.role in ("size", "other"):
             return False
         if found.role in ("page", "offset"):
-            return not (found.types == ["string"] and re.search("cursor|token", found.description, re.IGNORECASE))
+            return found.types != ["string"] or not (found.is_opaque or self._declares_a_token())
         if found.role == "token":  # OpenStack's `marker` is the last item's id.
             return found.key in ("marker", "cursor") and found.names_an_id and not self._declares_a_token()
         return self._takes_the_last_id(found, reply.items or [])
 
     def _takes_the_last_id(self, found: Input, items: list[Any]) -> bool:
-        """`since_id` leads on only through a list that ascends, and `max_id` only through one that descends."""
-        is_opaque = re.search("cursor|token", found.description, re.IGNORECASE) and not found.names_an_id
-        if is_opaque or (items and id_of(items[-1]) is None) or self._declares_a_token():
+        if (
+            (found.is_opaque and not found.names_an_id)
+            or (items and id_of(items[-1]) is None)
+            or self._declares_a_token()
+        ):
             return False
+        return self._leads_on(found, _ascends(items))
+
+    def _leads_on(self, found: Input, ascends: bool | None) -> bool:
+        """`since_id` leads on only through a list that ascends, and `max_id` only through one that descends."""
         if found.key in _IN_LIST_ORDER:
-            return True
-        ascends = _ascends(items)
+            compares = found.types == ["integer"] and any(other.role == "before_id" for other in self.inputs)
+            return not (compares and ascends is False)
         if found.role == "after_id":
             return found.names_an_id and ascends is not False
         return found.names_an_id and ascends is not True
@@ -216,10 +229,26 @@ def _affinity(member: Member, found: Input) -> int:
     if not _could_take(found, member.value):
         return 0
     if key.startswith("next") and found.key.removeprefix("next") in _forms_of(key.removeprefix("next")):
-        return _EXACT if found.role != "other" or found.key.startswith(("next", "start")) else 0
+        return _affinity_by_name(found)
     if found.role in ("page", "offset"):
-        return _SAME_NAME if key == "next" and _fits(member.value, found) else 0
+        return _affinity_to_count(member, found)
     return _affinity_to_token(key, found)
+
+
+def _affinity_by_name(found: Input) -> int:
+    """`nextX` is for the argument `X`, unless nothing else shows that `X` has to do with pages."""
+    if found.role != "other" or found.key.startswith(("next", "start")):
+        return _EXACT
+    return _POSSIBLE if found.key in ("token", "key") or found.is_about_pages else 0
+
+
+def _affinity_to_count(member: Member, found: Input) -> int:
+    value = member.value
+    is_number = type(value) is int or (isinstance(value, str) and value.isdigit())
+    is_token = isinstance(value, str) and not is_number and "string" in found.types
+    # Airtable's `offset` is a token. A number under the parameter's own name is only an echo.
+    fits = (member.key == "next" and (is_number or is_token)) or (member.key == found.key and is_token)
+    return _SAME_NAME if fits else 0
 
 
 def _family(found: Input) -> str:
@@ -237,7 +266,7 @@ def _could_take(found: Input, value: Any) -> bool:
 
 def _affinity_to_token(key: str, found: Input) -> int:
     if found.role not in ("token", "after_id"):
-        return 0
+        return _POSSIBLE if key == found.key and found.is_about_pages else 0
     if _NEXT_TOKEN.fullmatch(key):
         return _LIKELY
     if key == found.key:
@@ -248,10 +277,6 @@ def _affinity_to_token(key: str, found: Input) -> int:
 def _forms_of(noun: str) -> tuple[str, ...]:
     """The names that the parameter for `next<noun>` may have."""
     return noun, f"start{noun}", f"page{noun}", noun.removeprefix("page") or noun, noun.removesuffix("number")
-
-
-def _fits(value: Any, found: Input) -> bool:
-    return type(value) is int or (isinstance(value, str) and (value.isdigit() or "string" in found.types))
 
 
 def _ascends(items: list[Any]) -> bool | None:

@@ -65,6 +65,7 @@ class Envelope:
     ) -> None:
         """`nouns` are the words in the operation's path, one of which may name the list."""
         self.body, self.headers = as_json_value(body), headers
+        self._nouns = nouns
         self.path = _place_in(self.body, items_place) if items_place else _list_in(self.body, nouns)
         found = None if self.path is None else member_at(self.body, self.path)
         self.items: list[Any] | None = found if isinstance(found, list) else None
@@ -93,7 +94,7 @@ class Envelope:
         """Whether the reply is an item that holds a list, as an order holds its lines, and not a page of a list."""
         if not isinstance(self.body, dict) or id_of(self.body) is None:
             return False
-        return not (self.items is not None and self.path and _LIST_NAMES.fullmatch(key_of(self.path[-1])))
+        return not (self.items is not None and self.path and _names_the_list(self.path, self._nouns))
 
     def at(self, place: str) -> Any:
         """The value at a dotted path or in a header, or None."""
@@ -253,13 +254,17 @@ def _list_in(body: Any, nouns: Collection[str]) -> Path | None:
     if not isinstance(body, dict):
         return None
 
-    def likelihood(found: tuple[Path, list[Any]]) -> tuple[bool, bool, int, int]:
+    def likelihood(found: tuple[Path, list[Any]]) -> tuple[bool, bool, bool, int, int]:
         path, items = found
-        key = key_of(path[-1])
-        is_named = key in nouns or bool(_LIST_NAMES.fullmatch(key))
-        return is_named, not items or isinstance(items[0], dict), len(items), -len(path)
+        may_be_objects = not items or isinstance(items[0], dict)
+        return _names_the_list(path, nouns), may_be_objects, _holds_items(items), len(items), -len(path)
 
     return max(_lists_in(body, ()), key=likelihood, default=(None,))[0]
+
+
+def _names_the_list(path: Path, nouns: Collection[str]) -> bool:
+    key = key_of(path[-1])
+    return key in nouns or bool(_LIST_NAMES.fullmatch(key))
 
 
 def _lists_in(holder: Json, path: Path) -> Iterator[tuple[Path, list[Any]]]:

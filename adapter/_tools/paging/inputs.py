@@ -64,6 +64,15 @@ class Input(NamedTuple):
     def names_an_id(self) -> bool:
         return self.key.endswith("id") or "integer" in self.types or bool(_ABOUT_IDS.search(self.description))
 
+    @property
+    def is_opaque(self) -> bool:
+        return bool(re.search("cursor|token", self.description, re.IGNORECASE))
+
+    @property
+    def is_about_pages(self) -> bool:
+        """Whether it is text that the description links with paging, whatever its name."""
+        return self.types == ["string"] and "enum" not in self.schema and bool(_ABOUT_PAGES.search(self.description))
+
     def value_in(self, arguments: Mapping[str, Any]) -> Any:
         value: Any = arguments
         for key in self.path:

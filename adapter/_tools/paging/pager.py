@@ -36,7 +36,7 @@ class Page(NamedTuple):
 
 def read_page(detector: Detector, schemas: Schemas, position: Position, exchange: Exchange) -> Page:
     """What a reply adds to a walk, and where the walk goes next."""
-    reply = detector.envelope(exchange.response.body, exchange.headers)
+    reply = detector.envelope(exchange.response.body, exchange.headers, position.items_place)
     if not (position.pages or detector.may_page or reply.mentions_paging):
         return Page(reply, reply.items, is_alone=True)
     return _PageReader(detector, schemas, position, exchange, reply).read()
@@ -119,6 +119,7 @@ class _PageReader:
             pages=position.pages + 1,
             count=position.count + new_items,
             size=max(position.size, len(items)),
+            items_place=".".join(self._reply.path or ()) if items else position.items_place,
             was_pointed_at=not self._is_counted,
             last_page=digest,
             last_item=digest_of_item(items[-1]) if items else 0,

@@ -43,6 +43,8 @@ class Position:
     """How many items they held."""
     size: int = 0
     """How many the largest of them held."""
+    items_place: str | None = None
+    """Where their list was. On a short last page, another list could pass for it."""
     was_pointed_at: bool = False
     """The page before gave a URL or a token, so a page that gives none is the last."""
     may_repeat: bool = False

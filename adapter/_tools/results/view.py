@@ -33,11 +33,11 @@ class View(NamedTuple):
 
 def own_arguments_for(operation: Operation, *, has_default_fields: bool) -> tuple[Parameter, ...]:
     """Each costs tokens in every request to a model, so only an operation whose reply may be large declares them."""
-    method = operation.method
-    successes = [status for status in object_of(operation.node, "responses") if status.startswith("2")]
-    if method in ("HEAD", "OPTIONS", "TRACE") or successes == ["204"]:
+    method, statuses = operation.method, object_of(operation.node, "responses")
+    has_no_content = "204" in statuses and statuses.keys().isdisjoint(("200", "201", "202", "206", "207", "2XX"))
+    if has_no_content or method in ("HEAD", "OPTIONS", "TRACE"):
         return ()
-    reads = method in ("GET", "QUERY") or (method == "POST" and "201" not in successes)
+    reads = method in ("GET", "QUERY") or (method == "POST" and "201" not in statuses)
     return (FIELDS, CURSOR) if reads or has_default_fields else (CURSOR,)
 
 
