@@ -1,6 +1,6 @@
 """A description in several files as one document.
 
-prance finds the references and cuts out their targets. It never fetches, and nothing is inlined: each target is
+prance walks the documents for references. It never fetches, and nothing is inlined: each target is
 stored once under `x-bundled`, so recursive and doubling references cost no more than their text.
 """
 
@@ -128,12 +128,10 @@ def _split(base: str, reference: str) -> tuple[str, str]:
 
 
 def _cut(whole: Any, fragment: str) -> Any:
-    from prance.util.path import path_get
-
     node = whole
     for step in keys_of(unquote(fragment) if fragment.strip("/") else ""):
         try:
-            node = path_get(node, (int(step) if isinstance(node, list) else step,))
+            node = node[int(step) if isinstance(node, list) else step]
         except (LookupError, TypeError, ValueError):
             return None
     return node if isinstance(node, dict | list) else None

@@ -156,3 +156,11 @@ def test_references_are_relative_to_the_documents_own_uri(serve):
 def test_a_bind_address_is_not_preferred_to_a_real_server():
     servers = [{"url": "https://live.example.test"}, {"url": "http://0.0.0.0:8080"}]
     assert tool(top={"servers": servers}).request().url.host == "live.example.test"
+
+
+def test_a_reference_may_name_an_empty_schema_in_another_file(serve):
+    server = serve(
+        {"/parts.json": {"Any": {}}, "/api.json": describe(parameter("v", schema={"$ref": "parts.json#/Any"}))}
+    )
+    with import_plugin_from_url(f"{server.url}/api.json") as plugin:
+        assert plugin.problems == []
