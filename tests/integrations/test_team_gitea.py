@@ -48,7 +48,9 @@ def person(team, user):
 
 @pytest.fixture(scope="module")
 def gitea(tmp_path_factory):
-    with running_gitea(tmp_path_factory.mktemp("gitea"), USERS) as origin:
+    # Tokens expire while the calls go on, and each refresh token works once.
+    settings = "[oauth2]\nACCESS_TOKEN_EXPIRATION_TIME = 5\nINVALIDATE_REFRESH_TOKENS = true\n"
+    with running_gitea(tmp_path_factory.mktemp("gitea"), USERS, settings) as origin:
         for user in USERS:
             repository = {"name": f"secret-of-{user}", "private": True}
             httpx.post(f"{origin}/api/v1/user/repos", json=repository, auth=(user, LOGIN[1])).raise_for_status()

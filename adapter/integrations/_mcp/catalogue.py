@@ -119,9 +119,8 @@ class LiveCatalogue(Catalogue):
             if source.error and not (can_serve and _is_outage(source.error)):
                 raise source.error
         with self._publishing:
-            self.offer = self._make_offer(self._plugins())
+            self._publish()
             self._is_started = True
-        threading.Thread(target=self.offer.warm_up, name="adapter warm-up", daemon=True).start()
 
     def report(self) -> None:
         """Log each source that has not come up."""
@@ -165,6 +164,10 @@ class LiveCatalogue(Catalogue):
                 if time.monotonic() > patience and (may_be_empty or self._plugins()):
                     return
 
+    def _publish(self) -> None:
+        self.offer = self._make_offer(self._plugins())
+        threading.Thread(target=self.offer.warm_up, name="adapter warm-up", daemon=True).start()
+
     def _plugins(self) -> dict[str, Plugin]:
         return {source.name: source.plugin for source in self._sources if source.plugin}
 
@@ -202,9 +205,7 @@ class LiveCatalogue(Catalogue):
         with self._publishing:
             replaced, source.plugin = source.plugin, plugin
             if self._is_started:
-                offer = self._make_offer(self._plugins())
-                offer.warm_up()
-                self.offer = offer
+                self._publish()
             source.fingerprint = fingerprint
         if replaced:
             replaced.close()
