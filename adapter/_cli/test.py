@@ -129,7 +129,7 @@ def _types_of_argument(plugins: Sequence[Plugin], name: str) -> list[str]:
 
 
 def _announce_servers(cases: Sequence["ContractCase"], allow_writes: bool) -> None:
-    from adapter.testing._live.permissions import server_of, unnamed_server_of
+    from adapter.testing._live.resources.permissions import server_of, unnamed_server_of
 
     for server, tool in {server_of(case.tool): case.tool for case in cases}.items():
         if unnamed_server_of(tool):
@@ -202,7 +202,7 @@ def _print_summary(outcomes: Sequence["Outcome"]) -> None:
 
 
 def _hint_at_writes(outcomes: Sequence["Outcome"]) -> None:
-    from adapter.testing._live.permissions import WRITES_NOT_ALLOWED
+    from adapter.testing._live.resources.permissions import WRITES_NOT_ALLOWED
 
     if any(outcome.reason == WRITES_NOT_ALLOWED for outcome in outcomes):
         note("To try the operations that write, give --allow-writes.", dim=True)

@@ -12,11 +12,11 @@ from adapter.testing._contract.decoding import property_names
 from adapter.testing._contract.mismatches import Mismatch, brief
 from adapter.testing._live.exchange import Exchange
 from adapter.testing._live.fields import Field, with_value
-from adapter.testing._live.guard import Guarded
-from adapter.testing._live.items import Item, entries_of, fields_of
-from adapter.testing._live.lookups import Reading
 from adapter.testing._live.prober import Attempt, Prober
 from adapter.testing._live.probes import Probe
+from adapter.testing._live.safety.guard import Guarded
+from adapter.testing._live.safety.items import Item, entries_of, fields_of
+from adapter.testing._live.safety.lookups import Reading
 from adapter.testing._live.words import folded, word_set, words
 from adapter.testing._samples.values import NoValue, sample
 

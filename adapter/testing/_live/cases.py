@@ -21,7 +21,7 @@ from adapter.testing._contract.mismatches import printable
 from adapter.testing._contract.violation import ContractViolation
 from adapter.testing._live.operation_test import OperationTest
 from adapter.testing._live.outcomes import Outcome
-from adapter.testing._live.resources import Endpoint, Resources
+from adapter.testing._live.resources.endpoints import Endpoint, Resources
 from adapter.testing._live.run import Run
 from adapter.testing._sources import Source, http_tools, open_source
 

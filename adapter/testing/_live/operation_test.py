@@ -8,14 +8,14 @@ from adapter.errors import ArgumentError, CredentialError, NetworkError
 from adapter.testing._contract.mismatches import Mismatch
 from adapter.testing._live import behavior
 from adapter.testing._live.exchange import Credential
-from adapter.testing._live.fixtures import are_distinct, is_worth_trying, ways_to_create
-from adapter.testing._live.guard import Marking
-from adapter.testing._live.items import entries_of
 from adapter.testing._live.outcomes import Outcome, Status, Untestable
 from adapter.testing._live.prober import NOT_LET_IN, Attempt, Prober
 from adapter.testing._live.probes import Probe, probes_for
-from adapter.testing._live.resources import Endpoint
+from adapter.testing._live.resources.endpoints import Endpoint
 from adapter.testing._live.run import NoReply, Run
+from adapter.testing._live.safety.fixtures import are_distinct, is_worth_trying, ways_to_create
+from adapter.testing._live.safety.guard import Marking
+from adapter.testing._live.safety.items import entries_of
 
 _BAD_INPUT = (400, 422)
 _IN_USE = re.compile(rb"already|duplicate|unique|taken|in use", re.IGNORECASE)

@@ -8,14 +8,14 @@ from adapter._spec.model import is_json
 from adapter.errors import ArgumentError
 from adapter.testing._contract.mismatches import Mismatch
 from adapter.testing._live.exchange import Credential, Exchange, Reply
-from adapter.testing._live.fixtures import Fixtures
-from adapter.testing._live.guard import Guarded, Marking, Unsafe
-from adapter.testing._live.items import Item
-from adapter.testing._live.ledger import Ledger
 from adapter.testing._live.outcomes import Failure, Untestable
 from adapter.testing._live.probes import Probe
-from adapter.testing._live.resources import Endpoint
+from adapter.testing._live.resources.endpoints import Endpoint
 from adapter.testing._live.run import NoReply, Run, Sender
+from adapter.testing._live.safety.fixtures import Fixtures
+from adapter.testing._live.safety.guard import Guarded, Marking, Unsafe
+from adapter.testing._live.safety.items import Item
+from adapter.testing._live.safety.ledger import Ledger
 from adapter.testing._samples.formats import is_valid
 
 NOT_LET_IN = (401, 403)

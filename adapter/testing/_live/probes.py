@@ -14,7 +14,7 @@ from adapter.testing._contract.contract import is_closed
 from adapter.testing._contract.mismatches import brief
 from adapter.testing._live.exchange import Damage
 from adapter.testing._live.fields import Field, with_value
-from adapter.testing._live.marks import UNUSED_NUMBER
+from adapter.testing._live.safety.marks import UNUSED_NUMBER
 from adapter.testing._samples.arguments import are_valid
 from adapter.testing._samples.examples import body_examples, examples_by_argument
 from adapter.testing._samples.formats import INTEGER_RANGES, TEXT_SAMPLES

@@ -11,13 +11,13 @@ from typing import Any, Literal, NamedTuple
 from adapter._spec.api import SAFE_METHODS
 from adapter._spec.document import Json
 from adapter._tools.arguments import OMIT
-from adapter.testing._live import switches
 from adapter.testing._live.addresses import without_hosts, without_people
 from adapter.testing._live.fields import Field
-from adapter.testing._live.items import Item, is_envelope
-from adapter.testing._live.marks import Mark, Marks
 from adapter.testing._live.outcomes import Untestable
-from adapter.testing._live.resources import Endpoint
+from adapter.testing._live.resources.endpoints import Endpoint
+from adapter.testing._live.safety import switches
+from adapter.testing._live.safety.items import Item, is_envelope
+from adapter.testing._live.safety.marks import Mark, Marks
 from adapter.testing._live.words import folded, is_form_of, is_id_name, stem, word_set, words
 from adapter.testing._samples.scalars import PLAIN_TEXT
 

@@ -6,12 +6,12 @@ from adapter._flow import Flow
 from adapter._spec.document import Json
 from adapter.errors import ArgumentError, CredentialError
 from adapter.testing._live.exchange import Exchange, Reply
-from adapter.testing._live.guard import Guard
-from adapter.testing._live.items import Item, entries_of, fields_of
-from adapter.testing._live.marks import Marks
 from adapter.testing._live.outcomes import Untestable
-from adapter.testing._live.resources import Endpoint, Kind, Resources
+from adapter.testing._live.resources.endpoints import Endpoint, Kind, Resources
 from adapter.testing._live.run import NoReply, Sender
+from adapter.testing._live.safety.guard import Guard
+from adapter.testing._live.safety.items import Item, entries_of, fields_of
+from adapter.testing._live.safety.marks import Marks
 from adapter.testing._live.words import word_set, words
 
 _SMALLEST_PAGE = 10

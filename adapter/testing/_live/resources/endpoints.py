@@ -13,8 +13,8 @@ from adapter._tools.http_tool import HttpTool
 from adapter._tools.values import shapes_of
 from adapter.testing._contract.contract import Contract
 from adapter.testing._contract.security import required_schemes
-from adapter.testing._live.actions import VERBS, Action, action_of
-from adapter.testing._live.permissions import obstacle_to
+from adapter.testing._live.resources.actions import VERBS, Action, action_of
+from adapter.testing._live.resources.permissions import obstacle_to
 from adapter.testing._live.words import ID_WORDS, folded, stem, words
 from adapter.testing._samples.arguments import sample_arguments
 

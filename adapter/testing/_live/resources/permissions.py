@@ -4,7 +4,7 @@ from adapter._net.urls import Origin, public_form, split_url
 from adapter._spec.api import SAFE_METHODS
 from adapter._tools.http_tool import HttpTool
 from adapter.errors import BlockedAddress
-from adapter.testing._live.actions import Action, side_effect_of
+from adapter.testing._live.resources.actions import Action, side_effect_of
 
 WRITES_NOT_ALLOWED = "it may write, and writes are not allowed"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

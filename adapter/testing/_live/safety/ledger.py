@@ -10,12 +10,12 @@ from adapter._net.redaction import redact
 from adapter.errors import NetworkError
 from adapter.testing._contract.mismatches import brief
 from adapter.testing._live.exchange import Exchange, Reply
-from adapter.testing._live.guard import Guarded
-from adapter.testing._live.items import Item, Origin, fields_of, location_in
-from adapter.testing._live.lookups import Listing, Lookups
-from adapter.testing._live.marks import Marks
-from adapter.testing._live.resources import Endpoint, Kind, Resources
+from adapter.testing._live.resources.endpoints import Endpoint, Kind, Resources
 from adapter.testing._live.run import Sender
+from adapter.testing._live.safety.guard import Guarded
+from adapter.testing._live.safety.items import Item, Origin, fields_of, location_in
+from adapter.testing._live.safety.lookups import Listing, Lookups
+from adapter.testing._live.safety.marks import Marks
 from adapter.testing._live.words import word_set
 
 _TELLING_FIELDS = word_set("name title username login slug email")

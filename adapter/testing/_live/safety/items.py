@@ -11,8 +11,8 @@ from adapter._spec.keywords import as_type, types_of
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter.testing._live.exchange import Reply
-from adapter.testing._live.marks import Mark
-from adapter.testing._live.resources import Endpoint, Kind
+from adapter.testing._live.resources.endpoints import Endpoint, Kind
+from adapter.testing._live.safety.marks import Mark
 from adapter.testing._live.words import ID_WORDS, folded, is_form_of, words
 from adapter.testing._samples.formats import is_valid
 

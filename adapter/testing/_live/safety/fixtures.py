@@ -8,12 +8,12 @@ from adapter._spec.document import Json
 from adapter.errors import ArgumentError, CredentialError
 from adapter.testing._live.exchange import Exchange, Reply
 from adapter.testing._live.fields import Field
-from adapter.testing._live.guard import Guard, Guarded, Marking, Unsafe
-from adapter.testing._live.items import Item, fields_of
-from adapter.testing._live.ledger import Ledger, parents_in
 from adapter.testing._live.outcomes import Untestable
-from adapter.testing._live.resources import Endpoint, Kind, Reference
+from adapter.testing._live.resources.endpoints import Endpoint, Kind, Reference
 from adapter.testing._live.run import NoReply
+from adapter.testing._live.safety.guard import Guard, Guarded, Marking, Unsafe
+from adapter.testing._live.safety.items import Item, fields_of
+from adapter.testing._live.safety.ledger import Ledger, parents_in
 from adapter.testing._live.words import folded
 
 _WORTH_ANOTHER_TRY = (400, 404, 409, 415, 422)
