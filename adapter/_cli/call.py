@@ -64,9 +64,10 @@ def command(
     arguments = _arguments(tool, pairs)
     if dry_run:
         (print_json if as_json else say)(tool.preview(**arguments))
-    elif items or stream:
-        for item in tool.items(**arguments) if items else tool.stream(**arguments):
-            _print_item(item)
+    elif items:
+        _print_items(tool.items(**arguments))
+    elif stream:
+        _print_items(tool.stream(**arguments))
     elif pages:
         for page in tool.pages(**arguments):
             _print_body(page, as_json)
@@ -211,8 +212,9 @@ def _print_body(body: Any, as_json: bool) -> None:
         print_json(body)
 
 
-def _print_item(item: Any) -> None:
-    if isinstance(item, bytes):
-        print_result(item)
-    else:
-        say(write_json(vars(item) if isinstance(item, ServerEvent) else item))
+def _print_items(items: Iterable[Any]) -> None:
+    for item in items:
+        if isinstance(item, bytes):
+            print_result(item)
+        else:
+            say(write_json(vars(item) if isinstance(item, ServerEvent) else item))

@@ -14,7 +14,7 @@ from adapter._spec.api import Operation
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT
-from adapter._tools.values import allowed_values
+from adapter._tools.values import allowed_values, items_of, shapes_of
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -93,7 +93,7 @@ class Effects:
         self._schemas = operation.api.requests
         self._always = operation.consequential or says_it_writes(operation)
         name = f"{operation.operation_id} {operation.path}"
-        self._switches = [] if self._always else _switches_among(operation.inputs.parameters, name)
+        self._switches = [] if self._always else _switches_among(operation.inputs.parameters, self._schemas, name)
 
     def writes(self, arguments: Mapping[str, Any], bound: Mapping[str, Any]) -> bool:
         """Whether a call with these arguments does. They need not be valid."""
@@ -162,13 +162,14 @@ def _acts_on_one(words: list[str]) -> bool:
     return not words[1].endswith(("s", "ing")) and words[1] not in READ_VERBS
 
 
-def _switches_among(parameters: Iterable[Parameter], name: str) -> list[Parameter]:
+def _switches_among(parameters: Iterable[Parameter], schemas: Schemas, name: str) -> list[Parameter]:
     """The parameters that can turn a read into a write. `name` is the operation's name and path."""
     # In a list of what has happened, `action=delete` picks the deletions.
     lists_records = not _RECORDS.isdisjoint(words_of(name))
     switches = []
     for parameter in parameters:
-        is_switch = _is_flag(parameter) or _is_override(parameter) or (_is_command(parameter) and not lists_records)
+        is_command = not lists_records and _is_command(parameter, schemas)
+        is_switch = _is_flag(parameter) or _is_override(parameter) or is_command
         if is_switch and not _ABOUT_THE_REPLY.search(parameter.description):
             switches.append(parameter)
     return switches
@@ -190,18 +191,24 @@ def _switches_to_write(switch: Parameter, value: Any) -> bool:
 
 def _values_to_try(switch: Parameter, schemas: Schemas) -> list[Any]:
     """The values that a switch allows. Where it allows any, one that writes."""
-    schema = schemas.resolve(switch.schema)
-    return allowed_values(schema) or ["delete"]
+    return _listed_values(switch, schemas) or ["delete"]
 
 
 def _plain_name(parameter: Parameter) -> str:
     return "".join(words_of(parameter.wire_name))
 
 
-def _is_command(parameter: Parameter) -> bool:
+def _is_command(parameter: Parameter, schemas: Schemas) -> bool:
     if parameter.location == "path":  # There, `{operation}` and `{task}` are the ids of such things.
         return _plain_name(parameter) in ("action", "cmd", "command")
-    return _plain_name(parameter) in _COMMAND_NAMES | _SETTING_NAMES
+    name = _plain_name(parameter)
+    # A free `mode` or `task` is mostly a filter, so it counts only where the description lists what it can be.
+    return name in _COMMAND_NAMES or (name in _SETTING_NAMES and bool(_listed_values(parameter, schemas)))
+
+
+def _listed_values(parameter: Parameter, schemas: Schemas) -> list[Any]:
+    shapes = shapes_of(parameter.schema, schemas)
+    return [value for shape in shapes + shapes_of(items_of(shapes), schemas) for value in allowed_values(shape)]
 
 
 def _is_override(parameter: Parameter) -> bool:

@@ -29,7 +29,7 @@ from adapter._tools.sending.exchange import Exchange, Link
 from adapter._tools.sending.preview import as_text
 from adapter._tools.signature import annotation_of
 from adapter._tools.tool import Tool, ToolCall
-from adapter._tools.tracing import trace_headers, traced
+from adapter._tools.tracing import made_current, span_for, trace_headers, traced
 from adapter._wire.replies import Response, as_headers, decode
 from adapter._wire.requests import HEADER_VALUE, RequestBuilder
 from adapter._wire.streams import JsonLines, items_for
@@ -261,19 +261,18 @@ class HttpTool(Tool):
         return {*request.secrets, *self._api_client.credential_store.secrets}
 
     def _stream_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
-        return traced(self, self._stream(arguments))
-
-    def _stream(self, arguments: Mapping[str, Any]) -> Flow[None]:
         request = self._build_request(arguments)
         streamed = [essence(name) for name in self._operation.result_types if isinstance(items_for(name), JsonLines)]
         if streamed and HEADER_VALUE.fullmatch(streamed[0]):
             request.headers += [("Accept", f"{streamed[0]}, */*;q=0.8"), *self._headers]
         deadline = Deadline.after(self.limits.timeout, self.name)
-        raw = yield from self._open(request, arguments, deadline)
-        items = items_for(raw.headers.get("content-type", ""))
-        yield from read_pieces(raw, deadline, self.limits.max_response_bytes, "max_response_bytes", items.feed)
-        for item in items.finish():
-            yield Emit(item)
+        with span_for(self) as span:
+            with made_current(span):
+                raw = yield from self._open(request, arguments, deadline)
+            items = items_for(raw.headers.get("content-type", ""))
+            yield from read_pieces(raw, deadline, self.limits.max_response_bytes, "max_response_bytes", items.feed)
+            for item in items.finish():
+                yield Emit(item)
 
     def _download_flow(self, arguments: Mapping[str, Any]) -> Flow[None]:
         """Emit the reply's `RawResponse`, for its status and headers, and then its body's pieces, however many."""

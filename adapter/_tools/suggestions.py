@@ -44,9 +44,14 @@ def _parts_of(name: str) -> tuple[str, str]:
     words = words_of(name)
     verb = _verb_in(words)
     if verb is None:
-        return "reads", " ".join(words)
+        return "reads", _subject(words)
     words.remove(verb)
-    return _EFFECTS[verb], " ".join(words)
+    return _EFFECTS[verb], _subject(words)
+
+
+def _subject(words: list[str]) -> str:
+    """The same for `repo_issues` and `issues_for_repo`."""
+    return " ".join(sorted(word for word in words if word not in ("for", "by", "of", "a", "the")))
 
 
 def _verb_in(words: list[str]) -> str | None:

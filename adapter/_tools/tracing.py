@@ -1,11 +1,12 @@
 """An OpenTelemetry span for each call. It names the tool and the route, never a value or a secret."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from typing import Any, Protocol, TypeVar
 
-from adapter._flow import Emit, Flow
+from adapter._flow import Flow
 from adapter.errors import APIError
 
 T = TypeVar("T")
@@ -19,8 +20,7 @@ class Traceable(Protocol):
 
 def traced(tool: Traceable, flow: Flow[T]) -> Flow[T]:
     """A program that traces has imported the API, so one that does not pays nothing."""
-    trace = sys.modules.get("opentelemetry.trace")
-    return flow if trace is None else _in_span(trace, tool, flow)
+    return _in_span(tool, flow) if "opentelemetry.trace" in sys.modules else flow
 
 
 def trace_headers() -> list[tuple[str, str]]:
@@ -36,7 +36,13 @@ def trace_headers() -> list[tuple[str, str]]:
     return list(carrier.items())
 
 
-def _in_span(trace: Any, tool: Traceable, flow: Flow[T]) -> Flow[T]:
+@contextmanager
+def span_for(tool: Traceable) -> Iterator[Any]:
+    """A span that lasts for the block, or None where the program does not trace."""
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is None:
+        yield None
+        return
     attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
     if tool.method:
         attributes |= {"http.request.method": tool.method, "url.template": tool.path}
@@ -44,10 +50,7 @@ def _in_span(trace: Any, tool: Traceable, flow: Flow[T]) -> Flow[T]:
     tracer = trace.get_tracer("openapi-plugin-adapter")
     span = tracer.start_span(f"execute_tool {tool.name}", kind=kind, attributes=attributes)
     try:
-        result = yield from _as_current(trace.set_span_in_context(span), flow)
-        if tool.method and (status := getattr(result, "status", None)):
-            span.set_attribute("http.response.status_code", status)
-        return result
+        yield span
     except Exception as error:
         if isinstance(error, APIError):
             span.set_attribute("http.response.status_code", error.status)
@@ -58,26 +61,20 @@ def _in_span(trace: Any, tool: Traceable, flow: Flow[T]) -> Flow[T]:
         span.end()
 
 
-def _as_current(current: Any, flow: Flow[T]) -> Flow[T]:
-    """Run a flow in a context, which is left whenever the flow hands an item to its caller's code."""
-    context = import_module("opentelemetry.context")
-    resume: Callable[[Any], Any] = flow.send
-    value: Any = None
-    token = context.attach(current)
-    try:
-        while True:
-            try:
-                step = resume(value)
-            except StopIteration as end:
-                result: T = end.value
-                return result
-            if isinstance(step, Emit):
-                context.detach(token)
-            try:
-                resume, value = flow.send, (yield step)
-            except BaseException as error:
-                resume, value = flow.throw, error
-            if isinstance(step, Emit):
-                token = context.attach(current)
-    finally:
-        context.detach(token)
+def made_current(span: Any) -> AbstractContextManager[Any]:
+    """Nothing may be emitted within it, or the span would be current in the caller's code too."""
+    if span is None:
+        return nullcontext()
+    # An error's message may quote a value, so it is not recorded.
+    current: AbstractContextManager[Any] = sys.modules["opentelemetry.trace"].use_span(
+        span, record_exception=False, set_status_on_exception=False
+    )
+    return current
+
+
+def _in_span(tool: Traceable, flow: Flow[T]) -> Flow[T]:
+    with span_for(tool) as span, made_current(span):
+        result = yield from flow
+        if tool.method and (status := getattr(result, "status", None)):
+            span.set_attribute("http.response.status_code", status)
+        return result

@@ -100,7 +100,12 @@ def test_a_bound_argument_counts():
 
 @pytest.mark.parametrize(
     ("path", "parameter"),
-    [("/audit-log", query("action")), ("/jobs", query("action", "Filter by action")), ("/a", query("deleted"))],
+    [
+        ("/audit-log", query("action")),
+        ("/jobs", query("action", "Filter by action")),
+        ("/a", query("deleted")),
+        ("/a", query("task")),
+    ],
 )
 def test_a_filter_is_no_write(path, parameter):
     assert not tool_for(path, parameters=[parameter])[1].consequential

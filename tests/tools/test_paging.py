@@ -97,6 +97,7 @@ def test_a_server_that_ignores_the_parameter_causes_no_loop(serve, style):
         ([], {"data": numbered(2), "has_more": True}),
         ([], {"data": numbered(2), "next_cursor": "abc"}),
         ([], {"data": numbered(2), "total": 9}),
+        ([], {"results": numbered(2), "count": 9}),
         ([], Reply(numbered(2), headers={"X-Total-Count": "9"})),
         ([number("page")], {"data": numbered(2), "total": 9}),
         ([parameter("cursor")], {"data": numbered(2), "next_cursor": "same"}),
@@ -111,8 +112,15 @@ def test_more_that_cannot_be_reached_is_an_error_after_the_items_so_far(serve, p
     assert ids(follow(lambda: tools, {})) == [1, 2]
 
 
-def test_an_order_with_a_total_is_no_page(serve):
-    order = {"id": 7, "lines": numbered(2), "total": 250, "next": "/orders/8"}
+@pytest.mark.parametrize(
+    "order",
+    [
+        {"id": 7, "lines": numbered(2), "total": 250, "next": "/orders/8"},
+        {"items": [{"quantity": 1}], "total": 250},
+        {"count": 40, "tags": ["a"]},
+    ],
+)
+def test_an_order_with_a_total_is_no_page(serve, order):
     tools = live(serve(default=order), describe()).tools
     assert list(tools["act"].pages()) == [order] == [json.loads(tools.dispatch("act"))]
 

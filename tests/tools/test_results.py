@@ -245,3 +245,18 @@ def test_any_reply_gives_json_within_the_limit_and_next_ends(serve, limit):
     for _ in range(60):
         server.default = {"a": any_value(chance, 3), "b": any_value(chance, 2)}
         assert list(follow(lambda: tools, chance.choice([{}, {"_fields": ["a"]}, {"_fields": ["id", "b.c"]}])))
+
+
+def test_a_strict_model_and_one_that_sends_floats_can_follow_next(serve):
+    document = describe(parameter("q"), parameter("limit", schema=INTEGER))
+    tools = live(serve(default=numbered(3000)), document).tools
+    first = told(tools, {"q": None, "limit": 5000, "_fields": None, "_cursor": None})
+    second = told(tools, first["next"]["arguments"] | {"q": None, "limit": 5000.0, "_fields": None})
+    assert second["result"][0]["id"] == len(first["result"]) + 1
+
+
+def test_headers_that_quote_a_secret_are_masked(serve):
+    headers = {"Location": "/a?key=s3cret-key", "Content-Disposition": "attachment; filename=s3cret-key.png"}
+    tools = live(serve(default=Reply(PNG, 201, headers)), describe(), credentials="s3cret-key").tools
+    answer = tools.dispatch("act")
+    assert "/a?key=" in answer and "s3cret" not in answer

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from html import unescape
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias
 
 from adapter._spec.document import Json
@@ -41,6 +41,7 @@ _TOTAL = re.compile(
 )
 _ROUGH_TOTAL = re.compile(r"(item|result|record)?s?count|estimatedtotal\w*|resultsizeestimate")
 _PAGE_COUNT = re.compile(r"(total|num|nb|numberof)?pages|(total)?pages?count|lastpage")
+_OF_A_BILL = re.compile(r"currency|subtotal|tax|shipping|discount|quantity|qty|unitprice")
 _SIZE = re.compile(r"(page)?limit|\w*perpage|pagesize|pagelen|maxresults")
 _TELLING_HEADER = re.compile("next|total|page|more|cursor|continu|marker")
 _XML_MEMBER = re.compile(r"<(\w{0,20}(?:[nN]ext|Marker|Truncated)\w{0,20})>([^<]{0,4096})<")
@@ -154,6 +155,17 @@ class Envelope:
         return self._number(_ROUGH_TOTAL)
 
     @property
+    def may_count_something_else(self) -> bool:
+        """Whether a total may not be that of the list: it stands beside mere tags, or is a cart's sum to pay."""
+        if not self.path or not self.items:
+            return False
+        first = self.items[0]
+        if not isinstance(first, dict):
+            return not _names_the_list(self.path, self._nouns)
+        names = islice(chain(self.body, first), _MOST_MEMBERS)
+        return "total" in self.body and any(_OF_A_BILL.fullmatch(key_of(name)) for name in names)
+
+    @property
     def page_count(self) -> int | None:
         return self._number(_PAGE_COUNT)
 
@@ -228,7 +240,7 @@ def whole_number(value: Any) -> int | None:
 
 @lru_cache(maxsize=2048)
 def _is_about_paging(key: str) -> bool:
-    patterns = (_NEXT_URL, _MORE, _NO_MORE, _TOTAL, _PAGE_COUNT)
+    patterns = (_NEXT_URL, _MORE, _NO_MORE, _TOTAL, _ROUGH_TOTAL, _PAGE_COUNT)
     return key.startswith(("next", "continu")) or any(pattern.fullmatch(key) for pattern in patterns)
 
 

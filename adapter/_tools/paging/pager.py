@@ -203,7 +203,7 @@ class _PageReader:
         reply = self._reply
         if not reply.items or reply.has_more is False or reply.links_end_here or self._is_a_later_page():
             return False
-        return (reply.total or 0) > len(reply.items) or (reply.page_count or 0) > 1
+        return _counts_more_than(reply, len(reply.items))
 
     def _is_a_later_page(self) -> bool:
         choosing = (found for found in self._detector.inputs if found.role not in ("size", "other"))
@@ -212,6 +212,12 @@ class _PageReader:
 
 def _pointer_in(reply: Envelope, paging: Paging) -> Any:
     return reply.link if paging.style == "link" else reply.at(paging.next or "")
+
+
+def _counts_more_than(reply: Envelope, length: int) -> bool:
+    if reply.may_count_something_else:
+        return False
+    return (reply.total or reply.rough_total or 0) > length or (reply.page_count or 0) > 1
 
 
 def _completed(url: str, request: PreparedRequest) -> str:

@@ -44,14 +44,14 @@ def reading_of_page(page: Page, exchange: Exchange) -> Reading:
     reply, status = page.reply, exchange.response.status
     value, files = _new_part(page), tuple[File, ...]()
     if isinstance(value, bytes):
-        value, files = described_bytes(exchange.masked(value), reply.headers)
-    facts = _facts_in(reply.headers)
-    if facts:
-        facts = redact(facts, exchange.secrets)
+        value, files = described_bytes(exchange.masked(value), redact(dict(reply.headers), exchange.secrets))
+    facts, notes = _facts_in(reply.headers), _notes_on(page, status)
+    if facts or notes:
+        facts, notes = redact(facts, exchange.secrets), tuple(redact(list(notes), exchange.secrets))
     if not page.is_alone and _has_untold_total(page):
         facts["total"] = reply.total
     items_at = None if reply.is_one_thing or page.items is None else reply.path
-    return Reading(exchange.masked(value), items_at, status, facts, _notes_on(page, status), files, page.following)
+    return Reading(exchange.masked(value), items_at, status, facts, notes, files, page.following)
 
 
 def _new_part(page: Page) -> Any:
