@@ -171,20 +171,20 @@ def _open_catalogue(options: _Options, config: Config | None, signs_in: bool) ->
     if config and config.mcp:
         reload_seconds = config.mcp.reload_seconds
     sources = options.opener.sources(options.sources, logins=not signs_in)
-    catalogue = LiveCatalogue(sources, functools.partial(_offer_of, options), reload_seconds)
+    catalogue = LiveCatalogue(sources, functools.partial(_offer_of, options, len(sources)), reload_seconds)
     click.get_current_context().call_on_close(catalogue.close)
     catalogue.start(may_be_empty=options.http and has_config)
-    if "down" not in catalogue.status().values():
-        options.opener.check_choices()
     offer = catalogue.offer
     if len(offer.shared) > MOST_TOOLS_IN_A_REQUEST:
         note(f"{len(offer.tools):,} tools are more than many models take: narrow them with --include, or use --search.")
     return catalogue
 
 
-def _offer_of(options: _Options, plugins: dict[str, Plugin]) -> Offer:
+def _offer_of(options: _Options, source_count: int, plugins: dict[str, Plugin]) -> Offer:
     from adapter.integrations._mcp.catalogue import Offer
 
+    if len(plugins) == source_count:  # Until then, a glob that fits nothing may be meant for a source that is down.
+        options.opener.check_choices()
     tools = Toolset(*plugins.values())
     if not (options.search or options.code):
         return Offer(tools, plugins)

@@ -178,7 +178,10 @@ class LiveCatalogue(Catalogue):
             self._try(source)
             pause = self._reload_seconds
             if source.error:
-                pause, retry = min(retry, pause or retry), min(retry * 2, _LAST_RETRY)
+                pause = min(retry, pause or retry)
+                retry = min(retry * 2, _LAST_RETRY)
+            else:
+                retry = _FIRST_RETRY
             # However often clients list the tools, importing takes a small share of the time.
             rest = max(_FIRST_RETRY, 20 * (time.monotonic() - began))
             source.next_check = time.monotonic() + rest if pause else float("inf")
@@ -204,8 +207,13 @@ class LiveCatalogue(Catalogue):
             return
         with self._publishing:
             replaced, source.plugin = source.plugin, plugin
-            if self._is_started:
-                self._publish()
+            try:
+                if self._is_started:
+                    self._publish()
+            except Exception:
+                source.plugin = replaced
+                plugin.close()
+                raise
             source.fingerprint = fingerprint
         if replaced:
             replaced.close()
