@@ -68,6 +68,8 @@ class GeminiSchemas:
             members["additionalProperties"] = self.convert(others) or True
         elif others or "patternProperties" in schema:
             members["additionalProperties"] = True
+        elif others is False and not schema["properties"]:
+            members["additionalProperties"] = False
         return members
 
 
