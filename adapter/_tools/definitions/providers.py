@@ -20,6 +20,7 @@ MOST_TOOLS_IN_A_REQUEST = 128
 
 _MAX_DESCRIPTION = 1024
 _ENVELOPE = 135
+_AROUND_A_NAME = len('"": , ')
 _LARGE_TOOLSET = 200
 _IN_THE_BODY = ("field", "body")
 _SEARCH_TOOLS: dict[Provider, Json] = {
@@ -100,23 +101,20 @@ class _Writer:
         trimmer = self._trimmers.get(key)
         if trimmer is None:
             trimmer = self._trimmers[key] = SchemaTrimmer(*key, self._dialect)
+        parameters, own, body = tool.parameters, tool._own_arguments, tool._body
         # A result's `next` uses our own arguments, so they get their room first.
-        own = {}
-        for parameter in tool._own_arguments:
-            view = trimmer.fitted(parameter.schema, key[1])
-            own[parameter.name] = view.schema
-            room -= view.size + len(parameter.name) + len('"": , ')
-        further: Json = {}
-        body = tool._body
+        for parameter in own:
+            room -= trimmer.whole(parameter.schema).size + len(parameter.name) + _AROUND_A_NAME
+        further = None
         if body is not None and body.extra is not None:
-            view = trimmer.fitted(body.extra, room // 4)
-            further["additionalProperties"] = view.schema or True
-            room -= view.size + size_of({"additionalProperties": True})
-        parameters = tool.parameters
+            further = trimmer.fitted(body.extra, room // 4)
+            room -= further.size + size_of({"additionalProperties": True})
         schema = trimmer.arguments(parameters, room)
         _tidy_arguments(schema["properties"], parameters)
-        schema["properties"] |= own
-        schema |= further
+        for parameter in own:
+            schema["properties"][parameter.name] = trimmer.whole(parameter.schema).schema
+        if further:
+            schema["additionalProperties"] = further.schema or True
         return schema
 
     def _gemini_arguments(self, tool: Described, room: int) -> Json:
@@ -137,11 +135,11 @@ class _Writer:
 
 def _tidy_arguments(properties: Json, parameters: Sequence[Parameter]) -> None:
     """Outside a body, null only leaves an optional argument out, and a model needs no telling how to do that."""
-    for name, schema in properties.items():
-        if "title" in schema:
-            properties[name] = without_echo(name, schema)
     for parameter in parameters:
-        if not parameter.required and parameter.location not in _IN_THE_BODY:
-            schema = properties.get(parameter.name)
-            if schema and isinstance(schema.get("type"), list):
-                properties[parameter.name] = without_null(schema)
+        schema = properties.get(parameter.name)
+        if not schema:
+            continue
+        if "title" in schema:
+            schema = properties[parameter.name] = without_echo(parameter.name, schema)
+        if type(schema.get("type")) is list and not parameter.required and parameter.location not in _IN_THE_BODY:
+            properties[parameter.name] = without_null(schema)

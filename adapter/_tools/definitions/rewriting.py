@@ -19,8 +19,8 @@ _CHOICES = frozenset({"anyOf", "oneOf", "allOf", "not", "if"})
 _LARGEST_BOUND, _LARGEST_COUNT = 2**31, 500
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = (("minLength", "maxLength"), ("minItems", "maxItems"))
-_CONSTRAINTS = frozenset({"pattern", *_BOUNDS, *_COUNTS[0], *_COUNTS[1]})
-_OF_INTEREST = _CONSTRAINTS | {"anyOf", "properties"}
+CONSTRAINTS = frozenset({"pattern", *_BOUNDS, *_COUNTS[0], *_COUNTS[1]})
+_OF_INTEREST = CONSTRAINTS | {"anyOf", "properties"}
 # It needs both anchors and knows no `\d`. With `.` or `[^x]` it lets a string hold a bare quote. OpenAI refuses
 # lookaround. What is left is letters, classes of them, and choices of words, each with a modest repetition.
 _LETTER = r"(?:[A-Za-z0-9 _:/@#=,-]|\\[.+])"
@@ -50,8 +50,8 @@ def rewritten(schema: Json, schemas: Schemas, *, portable: bool) -> Rewritten | 
         tidy = _without_null_branch(tidy, schemas)
     if "properties" in tidy:
         tidy = _tidy_object(tidy)
-    if portable and not _CONSTRAINTS.isdisjoint(tidy):
-        keywords, words = _unportable(*map(tidy.get, _CONSTRAINTS))
+    if portable and not CONSTRAINTS.isdisjoint(tidy):
+        keywords, words = _unportable(*map(tidy.get, CONSTRAINTS))
         if keywords:
             tidy = without(tidy, *keywords)
             tidy["description"] = followed_by(tidy.get("description", ""), words)
@@ -131,8 +131,8 @@ def _nullable(branch: Json, schemas: Schemas) -> Json | None:
 
 @lru_cache(maxsize=1024, typed=True)  # A description repeats a few constraints thousands of times.
 def _unportable(*values: Any) -> tuple[tuple[str, ...], str]:
-    """Of the `_CONSTRAINTS` with these values: those that must be put in words, and the words."""
-    given = {keyword: value for keyword, value in zip(_CONSTRAINTS, values, strict=True) if value is not None}
+    """Of the `CONSTRAINTS` with these values: those that must be put in words, and the words."""
+    given = {keyword: value for keyword, value in zip(CONSTRAINTS, values, strict=True) if value is not None}
     keywords = tuple(_refused_keywords(given))
     return keywords, words_for(given, keywords)
 
