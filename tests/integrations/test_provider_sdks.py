@@ -11,7 +11,7 @@ import openai
 import pytest
 from pydantic import TypeAdapter
 
-from adapter import ArgumentError, Toolset, import_plugin_from_spec
+from adapter import ArgumentError, ModelError, Toolset, import_plugin_from_spec
 from tests.core.descriptions import INTEGER, STRING, body, describe, shape
 from tests.scripted import Say, ScriptedServer, calls
 
@@ -195,3 +195,16 @@ def test_a_reply_without_calls_gives_no_messages(todo, given):
 def test_what_is_no_reply_that_we_know_is_an_error(todo, given):
     with pytest.raises(ArgumentError, match="dispatch_calls"):
         todo.tools.dispatch_calls(given)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"stop_reason": "max_tokens", "content": [{"type": "tool_use", "name": "createTodo", "input": {"text": "mi"}}]},
+        {"choices": [{"finish_reason": "length", "message": {"tool_calls": [{"function": {"name": "getTodos"}}]}}]},
+    ],
+)
+def test_a_call_that_the_token_limit_cut_does_not_run(todo, reply):
+    with pytest.raises(ModelError, match="cut off"):
+        todo.tools.dispatch_calls(reply, approve=approve)
+    assert todo.functions.getTodos() == []

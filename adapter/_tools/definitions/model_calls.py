@@ -5,11 +5,8 @@ from typing import Any
 
 from adapter._text import shortened
 from adapter._tools.definitions.result_messages import Asked
-from adapter._tools.definitions.result_messages import reply_messages as reply_messages
-from adapter._tools.results.result import Result
-from adapter.errors import ArgumentError
+from adapter.errors import ArgumentError, ModelError
 
-Answer = Result
 _MISSING = object()
 # What leads from a reply to its calls. Of alternative answers, only the first is the one that goes on.
 _ALTERNATIVES = ("choices", "candidates")
@@ -25,6 +22,7 @@ _KNOWN_TYPES = (
     *("text", "output_text", "refusal", "reasoning", "thinking", "redacted_thinking", "thought", "image"),
     *("server_tool_use", "model_output", "user_input"),
 )
+_EARLY_ENDS = ("length", "max_tokens", "MAX_TOKENS", "model_context_window_exceeded", "incomplete")
 _RESULTS = ("function_result", "function_call_output")
 # Calls that wait for an answer in a form that we do not write, such as LangChain's.
 _OTHER_CALLS = ("tool_call", "tool-call", "invalid_tool_call", "custom", "custom_tool_call")
@@ -33,14 +31,27 @@ _OTHER_CALLS = ("tool_call", "tool-call", "invalid_tool_call", "custom", "custom
 def read_calls(given: Any) -> list[Asked]:
     """The calls in a reply, a message, a list of calls or blocks, or one call; as the SDK's objects or as dicts.
 
-    Raises `ArgumentError` for anything else, which might hold calls that would never be answered.
+    Raises `ArgumentError` for anything else, which might hold calls that would never be answered, and
+    `ModelError` for a reply that was cut off in a call.
     """
     if given is None:
         return []
     # Among a reply's blocks a new type is passed over, as providers keep adding them. By itself it is a mistake.
     if _get(given, "type") not in _KNOWN_TYPES:
         raise _unrecognised(given)
-    return list(_calls_in(given))
+    calls = list(_calls_in(given))
+    # JSON text that was cut does not parse, but an object or nothing at all would pass for the whole arguments.
+    if calls and not (isinstance(calls[-1].arguments, str) and calls[-1].arguments.strip()) and _was_cut_off(given):
+        raise ModelError(
+            f"The model's reply was cut off, so its call of {calls[-1].name} may lack arguments. No call was run: "
+            "ask again with a higher token limit"
+        )
+    return calls
+
+
+def _was_cut_off(reply: Any) -> bool:
+    answer = next(iter(_get(reply, "choices") or _get(reply, "candidates") or [reply]))
+    return any(_get(answer, key) in _EARLY_ENDS for key in ("finish_reason", "finishReason", "stop_reason", "status"))
 
 
 def _calls_in(given: Any) -> Iterator[Asked]:
