@@ -1,0 +1,176 @@
+"""A tool's arguments as the tree of fields that a form shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from adapter._spec.document import Json
+from adapter._spec.keywords import is_binary, types_of
+from adapter._spec.model import Parameter
+from adapter._tools.results.sizes import as_json_text
+from adapter._tools.tool import Tool
+from adapter._tools.values import is_base64
+
+Kind: TypeAlias = Literal["text", "number", "choice", "file", "base64", "object", "list", "union", "json"]
+
+# Schemas can be recursive or vast. Past these, an object or a list is typed as JSON.
+_MOST_DEPTH = 6
+_MOST_FIELDS = 1500
+
+
+@dataclass(frozen=True)
+class Field:
+    """One value in a form. A `file` is sent as bytes, and a `base64` file as text."""
+
+    kind: Kind
+    type: str
+    """Its type, in words."""
+    name: str = ""
+    required: bool = False
+    nullable: bool = False
+    description: str = ""
+    default: str | None = None
+    examples: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    """Each value of a `choice`, as JSON."""
+    fields: tuple[Field, ...] = ()
+    """An object's members, or a union's options."""
+    item: Field | None = None
+    """A list's items, or an object's members under names of the user's own."""
+
+
+_ANY = Field("json", "any value")
+
+
+def fields_of(tool: Tool) -> Field:
+    """One object, whose members are the tool's arguments."""
+    builder = _Builder(tool)
+    others = None if tool._extra_fields is None else builder.field(tool._extra_fields, 1)
+    return Field("object", "object", fields=tuple(map(builder.argument, tool.parameters)), item=others)
+
+
+def text_of(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else as_json_text(value)
+
+
+class _Builder:
+    def __init__(self, tool: Tool) -> None:
+        self._schemas = tool.schemas
+        self._is_multipart = tool._body is not None and tool._body.encoding == "multipart"
+        self._file: Kind = "base64"
+        self._room = _MOST_FIELDS
+
+    def argument(self, parameter: Parameter) -> Field:
+        is_whole_multipart = self._is_multipart and parameter.location == "body"
+        self._file = "file" if parameter.binary or is_whole_multipart else "base64"
+        field = self.field(parameter.schema, 0)
+        if parameter.binary:
+            file = Field("file", "file")
+            field = Field("list", "list of files", item=file) if field.kind == "list" else file
+        elif parameter.accepts_file:
+            field = Field("union", "file or text", nullable=field.nullable, fields=(Field("file", "file"), field))
+        return replace(
+            field,
+            name=parameter.name,
+            required=parameter.required and parameter.default is None,
+            description=parameter.description or field.description,
+        )
+
+    def field(self, schema: Json | bool, depth: int) -> Field:
+        if not isinstance(schema, dict):
+            return _ANY
+        self._room -= 1
+        resolved = self._schemas.resolve(schema)
+        field = self._shape(resolved, depth)
+        return replace(
+            field,
+            nullable=field.nullable or "null" in types_of(resolved),
+            description=resolved.get("description") or field.description,
+            default=field.default if resolved.get("default") is None else _as_typed(resolved["default"], field),
+            examples=tuple(_as_typed(example, field) for example in resolved.get("examples", ())) or field.examples,
+        )
+
+    def _shape(self, schema: Json, depth: int) -> Field:
+        kinds = [kind for kind in types_of(schema) if kind != "null"]
+        branches = schema.get("anyOf") or schema.get("oneOf")
+        if "const" in schema or "enum" in schema:
+            return _choice(schema.get("enum") or [schema.get("const")], " or ".join(kinds) or "choice")
+        if "properties" in schema and kinds in ([], ["object"]):
+            return self._object(schema, depth)
+        if branches and kinds in ([], ["object"]):
+            return self._union(branches, depth)
+        if len(kinds) > 1:
+            return self._union([schema | {"type": kind} for kind in kinds], depth)
+        return self._of_type("".join(kinds), schema, depth)
+
+    def _of_type(self, kind: str, schema: Json, depth: int) -> Field:
+        if is_binary(schema):
+            return Field(self._file, "file")
+        match kind:
+            case "string" if is_base64(schema):
+                return Field("union", "file", fields=(Field("base64", "file"), Field("text", "base64 text")))
+            case "string":
+                return Field("text", schema.get("format") or "text")
+            case "integer" | "number":
+                return Field("number", kind)
+            case "boolean":
+                return _choice([True, False], kind)
+            case "object":
+                return self._object(schema, depth)
+            case "array":
+                return self._list(schema, depth)
+        return _ANY
+
+    def _is_full(self, depth: int) -> bool:
+        return depth >= _MOST_DEPTH or self._room <= 0
+
+    def _object(self, schema: Json, depth: int) -> Field:
+        properties, others = schema.get("properties", {}), schema.get("additionalProperties", False)
+        if self._is_full(depth) or not (properties or (others and others is not True)):
+            return Field("json", "object")
+        members = tuple(
+            replace(self.field(member, depth + 1), name=name, required=name in schema.get("required", ()))
+            for name, member in properties.items()
+        )
+        if others is not False:
+            return Field("object", "object", fields=members, item=self.field(others, depth + 1))
+        has_more = not schema.keys().isdisjoint(("anyOf", "oneOf", "allOf", "patternProperties"))
+        return Field("object", "object", fields=members, item=_ANY if has_more else None)
+
+    def _list(self, schema: Json, depth: int) -> Field:
+        if self._is_full(depth) or "prefixItems" in schema or not schema.get("items"):
+            return Field("json", "list")
+        return Field("list", "list", item=self.field(schema["items"], depth + 1))
+
+    def _union(self, branches: list[Json], depth: int) -> Field:
+        others = [branch for branch in branches if types_of(self._schemas.resolve(branch)) != ["null"]]
+        if self._is_full(depth) or not others:
+            return _ANY
+        options = tuple(replace(self.field(branch, depth + 1), name=_title(branch)) for branch in others)
+        nullable = len(others) < len(branches) or any(option.nullable for option in options)
+        if len(options) == 1:
+            return replace(options[0], nullable=nullable)
+        return _one_of(options, nullable)
+
+
+def _one_of(options: tuple[Field, ...], nullable: bool) -> Field:
+    type = " or ".join(dict.fromkeys(option.type for option in options))
+    if all(option.kind == "choice" for option in options):
+        choices = dict.fromkeys(choice for option in options for choice in option.choices)
+        return Field("choice", type, nullable=nullable, choices=tuple(choices))
+    return Field("union", type, nullable=nullable, fields=options)
+
+
+def _choice(values: list[Any], type: str) -> Field:
+    choices = tuple(as_json_text(value) for value in values if value is not None)
+    return Field("choice", type, nullable=None in values, choices=choices)
+
+
+def _title(branch: Json) -> str:
+    return str(branch.get("title") or branch.get("$ref", "").rpartition("/")[2])
+
+
+def _as_typed(value: Any, field: Field) -> str:
+    return as_json_text(value) if field.kind == "json" else text_of(value)

@@ -1,0 +1,102 @@
+"""A stored conversation as the items that the page draws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from adapter._models.completion import ModelCall
+from adapter._tools.toolset import Toolset
+from adapter._web.cards import Card, write_card
+from adapter._web.markdown import to_html
+from adapter.chat._calls import Calls
+from adapter.chat._entries import Exchange
+from adapter.chat._history import ChatHistory
+
+if TYPE_CHECKING:  # It needs the extra `code`.
+    from adapter._code.script import Script
+
+BY_HAND = "form_"
+"""The start of the id of a call that the user made, and not a model."""
+
+_CUT_OFF = {
+    "length": "The answer was cut off at the model's token limit.",
+    "content_filter": "The answer was cut off by the provider's content filter.",
+}
+_SCRIPT_ENDINGS = {
+    "declined": "The script stopped at line {line}, where you declined a call.",
+    "passed_over": "The script stopped at line {line}, as you moved on without approving its call.",
+    "unknown": "The script stopped at line {line}, as that call may have happened.",
+}
+
+
+def answer_view(text: str) -> dict[str, Any]:
+    return {"kind": "assistant", "html": to_html(text)}
+
+
+class Transcript:
+    """The items of `history`. While it is not `busy`, a call that was taken on and has no result may have happened."""
+
+    def __init__(self, history: ChatHistory, tools: Toolset, busy: bool) -> None:
+        self._history, self._calls, self._busy = history, Calls(history, tools), busy
+
+    def items(self, exchange: Exchange) -> Iterator[dict[str, Any]]:
+        message = exchange.message
+        if message.role == "user":
+            yield {"kind": "user", "text": message.text}
+        elif message.text.strip():
+            yield answer_view(message.text)
+        if message.cut_off:
+            yield _mark("cut", _CUT_OFF.get(message.cut_off, "The answer was cut off."))
+        for written in message.calls:
+            for card in self._cards(exchange, written):
+                yield card.view() | {"is_by_hand": card.id.startswith(BY_HAND)}
+        for interruption in exchange.interruptions:
+            if interruption.text.strip():
+                yield answer_view(interruption.text)
+            if interruption.reason == "stopped":
+                yield _mark("stopped", "Stopped before the end.")
+            else:
+                yield _mark("failed", interruption.error or "This turn failed.")
+
+    def card(self, id: str) -> Card | None:
+        """A script's writes have its id, a dot and their number."""
+        for exchange in reversed(self._history._exchanges):
+            for written in exchange.message.calls:
+                if written.id in (id, id.rpartition(".")[0]):
+                    return next((card for card in self._cards(exchange, written) if card.id == id), None)
+        return None
+
+    def _cards(self, exchange: Exchange, written: ModelCall) -> list[Card]:
+        call, result = self._calls.valid(written), exchange.results.get(written.id)
+        if result is not None:
+            outcome: str = result.outcome or "done"
+        elif self._history._is_claimed(written.id):
+            outcome = "running" if self._busy else "unknown"
+        elif call and call.consequential and written in self._history._open_calls:
+            outcome = "pending"
+        else:
+            outcome = "running" if self._busy else "waiting"
+        card = Card(written.id, written.name, outcome, call, written.arguments, result)
+        script = call and self._calls.script(call)
+        return self._script_cards(card, script) if script else [card]
+
+    def _script_cards(self, card: Card, script: Script) -> list[Card]:
+        """The script's own card, and one for each write that it has come to."""
+        card = replace(card, script=script.code)
+        writes = [write_card(write, self._busy and card.result is None) for write in script.writes]
+        if waiting := script.pending:
+            outcome = "pending" if card.outcome in ("running", "waiting") else "passed_over"
+            writes.append(Card(waiting.id, waiting.tool.name, outcome, waiting))
+        last = writes[-1] if writes else None
+        if last and last.outcome == "pending":
+            card = replace(card, outcome="paused")
+        elif last and last.outcome in _SCRIPT_ENDINGS:
+            line = (waiting or script.writes[-1].call).line
+            card = replace(card, outcome="stopped", reason=_SCRIPT_ENDINGS[last.outcome].format(line=line))
+        return [card, *writes]
+
+
+def _mark(reason: str, text: str) -> dict[str, Any]:
+    return {"kind": "mark", "reason": reason, "text": text}
