@@ -17,6 +17,7 @@ from adapter._tools.values import as_upload, is_bytes
 from adapter._web.catalogue import tool_view
 from adapter._web.fields import text_of
 from adapter._web.replies import reason_of, reply_view
+from adapter._wire.uploads import content_to_send
 from adapter.chat._message import Message
 from adapter.chat._results import shown_request
 from adapter.errors import ArgumentError
@@ -122,4 +123,4 @@ def _brief_file(value: Any) -> str | None:
     if not is_bytes(value):
         return None
     upload = as_upload(value)
-    return upload.filename or f"{len(upload.content):,} bytes"
+    return upload.filename or f"{len(bytes(content_to_send(upload))):,} bytes"
