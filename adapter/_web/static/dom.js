@@ -8,7 +8,7 @@ export function element(selector, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   if (tag === "button" && !properties.type) node.type = "button";
   node.classList.add(...classes);
-  return fill(node, children);
+  return children.length ? fill(node, children) : node;
 }
 
 export function fill(node, ...children) {
