@@ -255,7 +255,7 @@ class _Answer:
     def _call_with(self, arguments: Mapping[str, Any], cursor: str) -> dict[str, Any]:
         assert isinstance(self._tool, HttpTool)
         given = redact(dict(arguments), self._tool._api_client.credential_store.secrets)
-        if self._view.fields and FIELDS in self._tool._own_arguments:
+        if self._view.fields:
             given[FIELDS.name] = list(self._view.fields)
         given[CURSOR.name] = cursor
         if self._view.via is None:

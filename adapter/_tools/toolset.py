@@ -202,6 +202,7 @@ class Toolset:
         Raises:
             ConsentRequired: A call needs consent, and there is no `approve`. None of the calls has run.
             ArgumentError: `calls` is nothing that these SDKs return.
+            ModelError: The reply hit its token limit inside a call. None of the calls has run.
         """
         return drive(self._dispatch_calls(calls, approve))
 
