@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 _NAMES_SHOWN = 5
 _STDOUT = "-"
+_GRACE_SECONDS = 3
 
 
 @click.command()
@@ -165,9 +166,12 @@ def _stopping_cleanly(run: "Run") -> Iterator[None]:
     """Ctrl-C, `kill` and a closed terminal let the running test delete its items before the command ends."""
 
     def stop(number: int, frame: object) -> None:
+        if hasattr(signal, "SIGALRM"):  # A write that hangs must not keep the other items from being deleted.
+            previous.setdefault(signal.SIGALRM, signal.signal(signal.SIGALRM, lambda *_: run.stop_waiting()))
+            signal.alarm(_GRACE_SECONDS)
         run.interrupt(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number))
 
-    previous = {}
+    previous: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
             number = getattr(signal, name, None)
@@ -176,6 +180,8 @@ def _stopping_cleanly(run: "Run") -> Iterator[None]:
     try:
         yield
     finally:
+        if getattr(signal, "SIGALRM", None) in previous:
+            signal.alarm(0)
         for number, handler in previous.items():
             signal.signal(number, handler)
 

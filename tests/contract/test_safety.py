@@ -115,6 +115,16 @@ def test_a_create_with_nothing_to_mark_is_proved_by_a_second_one(described, serv
         assert any(seen.method == "DELETE" for seen in server.seen) == deletes
 
 
+def test_a_201_proves_nothing_where_the_list_goes_on(described, serve):
+    day = record(day=TEXT | {"format": "date"})
+    collection = {"get": operation("list"), "post": operation("addDay", body=day, status="201")}
+    file = described({"/days": collection, "/days/{id}": {"delete": operation("drop", parameters=ID)}})
+    page = [{"id": number} for number in range(20)]
+    server = serve({"/days": lambda seen: page if seen.method == "GET" else Reply({"id": 25}, 201)})
+    outcomes(file, base_url=server.url, allow_writes=True)
+    assert "DELETE" not in [seen.method for seen in server.seen]
+
+
 def test_what_cannot_be_deleted_is_named(cli, flows_api, serve):
     flows = Flows(status=201)
     url = serve(default=flows).url
@@ -147,6 +157,28 @@ def test_a_signal_lets_it_clean_up(flows_api, serve, name, during):
         output, errors = process.communicate(timeout=60)
     assert (process.returncode, b" passed" in output, b"Traceback" in errors) == (1 if name == "SIGINT" else 143, 0, 0)
     assert flows.flows == flows.before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+def test_a_write_that_hangs_does_not_hold_up_the_clean_up(flows_api, serve):
+    flows, reached, ended = Flows(status=201), threading.Event(), threading.Event()
+
+    def answer(seen):
+        if seen.method == "POST" and flows.flows != flows.before:
+            reached.set()
+            ended.wait(120)
+            return Reply(status=503)
+        return flows(seen)
+
+    options = ["--base-url", serve(default=answer).url, "--allow-writes", "--timeout", "600"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "adapter", "test", flows_api, *options], stderr=subprocess.PIPE
+    ) as run:
+        assert reached.wait(60)
+        run.terminate()
+        errors = run.communicate(timeout=60)[1]
+    ended.set()
+    assert (flows.flows, b"perhaps made by POST /flows" in errors) == (flows.before, True)
 
 
 def hear_ctrl_c():

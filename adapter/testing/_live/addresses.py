@@ -1,6 +1,7 @@
 """Keeping real hosts and people out of a test's requests. A server may call any address that it is given."""
 
 import re
+from functools import lru_cache
 
 from adapter.testing._live.words import word_set, words
 from adapter.testing._samples.formats import MAIL_DOMAIN, NO_HOST, TEXT_SAMPLES
@@ -22,6 +23,7 @@ def is_address_name(name: str) -> bool:
     return any(last in _URL_WORDS or last in _HOST_WORDS or last in _IP_WORDS for last in words(name)[-1:])
 
 
+@lru_cache(maxsize=1024)
 def without_hosts(name: str, text: str, text_format: str) -> str:
     """The text with a host that cannot be reached in the place of each that it names, or might be taken for."""
     if "://" in text:

@@ -19,7 +19,7 @@ from adapter._tools.toolset import Toolset
 from adapter.testing._baseline import Baseline
 from adapter.testing._contract.mismatches import printable
 from adapter.testing._contract.violation import ContractViolation
-from adapter.testing._live.operation_test import OperationTest
+from adapter.testing._live.operation_test import outcome_flow
 from adapter.testing._live.outcomes import Outcome
 from adapter.testing._live.resources.endpoints import Endpoint, Resources
 from adapter.testing._live.run import Run
@@ -67,12 +67,12 @@ class ContractCase:
             NetworkError: The server cannot be reached.
         """
         with _running(self._app):
-            return drive(OperationTest(self._endpoint, self._run, self._subject).flow())
+            return drive(outcome_flow(self._endpoint, self._run, self._subject))
 
     async def aoutcome(self) -> Outcome:
         """The async twin of `outcome`."""
         with _running(self._app):
-            return await adrive(OperationTest(self._endpoint, self._run, self._subject).flow())
+            return await adrive(outcome_flow(self._endpoint, self._run, self._subject))
 
     def __str__(self) -> str:
         return self.name

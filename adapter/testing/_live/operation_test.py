@@ -23,9 +23,19 @@ _IGNORES_OPTIONS = "The server ignores an invalid value of an optional parameter
 _NOT_NEW = "few requests were sent, as nothing proves that it makes a new item each time"
 
 
-class OperationTest:
+def outcome_flow(endpoint: Endpoint, run: Run, subject: str) -> Flow[Outcome]:
+    """Test an operation. `subject` is what a baseline calls it.
+
+    Raises `NetworkError` where the server cannot be reached, and `BlockedAddress` where it may not be.
+    """
+    if endpoint.obstacle:
+        tool = endpoint.tool
+        return Outcome(tool.name, tool.method, tool.path, "skipped", reason=endpoint.obstacle)
+    return (yield from _OperationTest(endpoint, run, subject).flow())
+
+
+class _OperationTest:
     def __init__(self, endpoint: Endpoint, run: Run, subject: str) -> None:
-        """`subject` is what a baseline calls the operation."""
         self._endpoint, self._run, self._subject = endpoint, run, subject
         self._prober = Prober(endpoint, run)
         self._accepted: list[Attempt] = []
@@ -33,18 +43,15 @@ class OperationTest:
         self._invalid: list[Attempt] = []
 
     def flow(self) -> Flow[Outcome]:
-        """Raises `NetworkError` where the server cannot be reached, and `BlockedAddress` where it may not be."""
-        reason, left_behind = self._endpoint.obstacle, []
-        if not reason:
-            try:
-                reason = yield from self._try_until_stopped()
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                for name in (yield from self._prober.ledger.clean_up()):
-                    error.add_note(f"Left behind: {name}")
-                raise
-            left_behind = yield from self._prober.ledger.clean_up()
+        try:
+            reason = yield from self._try_until_stopped()
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            for name in (yield from self._prober.ledger.clean_up(verify=False)):
+                error.add_note(f"Left behind: {name}")
+            raise
+        left_behind = yield from self._prober.ledger.clean_up()
         return self._outcome(reason, left_behind)
 
     def _try_until_stopped(self) -> Flow[str]:
@@ -207,7 +214,7 @@ class OperationTest:
         return f"the server accepted no valid request: it answered {self._run.shown(self._refused[0].reply)}"
 
     def _note_empty_lists(self) -> None:
-        if self._is_lister() and all(entries_of(attempt.reply.body) == [] for attempt in self._accepted):
+        if all(entries_of(attempt.reply.body) == [] for attempt in self._accepted) and self._is_lister():
             self._prober.notes["every list was empty, so no item was checked"] = None
 
     def _is_lister(self) -> bool:

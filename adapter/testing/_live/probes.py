@@ -76,18 +76,21 @@ def probes_for(tool: HttpTool, least: Json, full: Json) -> list[Probe]:
             argument = Field.of(parameter, full[parameter.name], tool.schemas)
             probes += islice(_varied(tool, argument, base if _fit_together(tool, base) else full), _MOST_PER_ARGUMENT)
     probes += _damaged(tool, full)
-    probes = [probe for probe in probes if not _is_odd_parent(probe, tool)]
+    placeholders = PLACEHOLDER.findall(tool._operation.inputs.template)
     distinct: dict[str, Probe] = {}
     for probe in probes:
-        distinct.setdefault(_identity(probe), probe)
+        if not _is_left_to_parent(probe, placeholders):
+            distinct.setdefault(_identity(probe), probe)
     return sorted(distinct.values(), key=lambda probe: probe.role == "invalid")
 
 
-def _is_odd_parent(probe: Probe, tool: HttpTool) -> bool:
-    """Of an id in the middle of a path, an unknown one is tried. Odd ones are left to the operations on that item."""
-    if probe.role != "edge" or probe.varied is None or probe.varied.parameter.location != "path":
+def _is_left_to_parent(probe: Probe, placeholders: list[str]) -> bool:
+    """An item's own id is varied in every way, and its parent's is made unknown. The rest is the parent's to show."""
+    if probe.varied is None or probe.varied.parameter.location != "path":
         return False
-    return probe.varied.name not in PLACEHOLDER.findall(tool._operation.inputs.template)[-1:]
+    if probe.role == "edge":
+        return probe.varied.name not in placeholders[-1:]
+    return probe.role == "unknown id" and probe.varied.name not in placeholders[-2:]
 
 
 def _identity(probe: Probe) -> str:

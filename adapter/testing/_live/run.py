@@ -31,6 +31,7 @@ class Run:
     listings: dict[Hashable, Any] | None = None
     """The lists that have been fetched, where the tests share them."""
     _busy: int = 0
+    _cleaning: int = 0
     _interruption: BaseException | None = None
 
     def share_listings(self) -> None:
@@ -44,6 +45,19 @@ class Run:
             self._interruption = None
             raise interruption
         self._interruption = interruption
+
+    def stop_waiting(self) -> None:
+        """For a timer: raise the interruption that still waits for a write, unless that is part of the clean-up."""
+        if self._interruption is not None and not self._cleaning:
+            self.interrupt(self._interruption)
+
+    @contextmanager
+    def cleaning(self) -> Iterator[None]:
+        self._cleaning += 1
+        try:
+            yield
+        finally:
+            self._cleaning -= 1
 
     @contextmanager
     def uninterrupted(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
 
+from adapter._spec.api import SAFE_METHODS
 from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
 from adapter._spec.model import Parameter, Scheme
@@ -14,7 +15,7 @@ from adapter._tools.values import shapes_of
 from adapter.testing._contract.contract import Contract
 from adapter.testing._contract.security import required_schemes
 from adapter.testing._live.resources.actions import VERBS, Action, action_of
-from adapter.testing._live.resources.permissions import obstacle_to
+from adapter.testing._live.resources.permissions import WRITES_NOT_ALLOWED, obstacle_to
 from adapter.testing._live.words import ID_WORDS, folded, stem, words
 from adapter.testing._samples.arguments import sample_arguments
 
@@ -50,6 +51,8 @@ class Endpoint:
     @cached_property
     def obstacle(self) -> str:
         """Why it is never called, or nothing."""
+        if self.tool.method not in SAFE_METHODS and not self.resources.allow_writes:
+            return WRITES_NOT_ALLOWED  # To say which kind of write it is, its body would have to be read.
         return obstacle_to(self.tool, self.action, self.resources.allow_writes)
 
     @cached_property
@@ -246,7 +249,7 @@ class Resources:
         return names
 
     def _callable(self, kind: Kind, action: Action) -> list[Endpoint]:
-        return [endpoint for endpoint in self.at(kind) if endpoint.action == action and not endpoint.obstacle]
+        return [endpoint for endpoint in self.at(kind) if not endpoint.obstacle and endpoint.action == action]
 
     def _of_one(self, kind: Kind, action: Action) -> list[Endpoint]:
         near = self._callable((*kind, "{}"), action) + self._callable(kind, action)

@@ -226,7 +226,7 @@ class Guard:
             return switches.is_write_switch(field)
         if self._is_safe_read:
             return switches.is_read_switch(field, self._endpoint.tool)
-        return switches.is_dangerous_flag(field)
+        return switches.speaks_of_harm(field)
 
     def _is_own(self, field: Field) -> bool:
         """Whether it describes the item itself, and not something that the item holds."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from adapter._flow import Flow
 from adapter._net.redaction import redact
+from adapter._spec.document import Json
 from adapter.errors import NetworkError
 from adapter.testing._contract.mismatches import brief
 from adapter.testing._live.exchange import Exchange, Reply
@@ -49,15 +50,20 @@ class Ledger:
         """Send a create, and find out whose the item in its reply is. Raises as `Sender.send` does."""
         item, in_path = self._expected_item(endpoint, guarded)
         item.marks_prove = marks_prove or endpoint in self.always_new
+        before = yield from self.before(item.kind, item.parents)
         with self._run.uninterrupted():
             reply = yield from self._send_for(item, exchange)
             if not reply.succeeded:
                 return reply, None
             item.fields |= location_in(reply) | fields_of(reply.body, item.nouns) | in_path
-            item.origin = "unproven"
-            item.origin = yield from self._origin(item, endpoint, reply)
-            if item.origin == "theirs" or any(other is not item and _is_twin(item, other) for other in self._made):
-                self._made.remove(item)
+            item.origin = self._origin(item, item.fields, reply.status, before)
+        if item.origin != "theirs":
+            yield from self._move_home(item)
+            reading = yield from self.lookups.read(item)
+            if reading and reading.fields:
+                item.origin = self._origin(item, reading.fields, reply.status, before)
+        if item.origin == "theirs" or any(_is_twin(item, other) for other in self._made):
+            self._made.remove(item)
         return reply, item
 
     def note_deleted(self, item: Item, reply: Reply) -> None:
@@ -76,12 +82,12 @@ class Ledger:
             if reply is not None and (reply.succeeded or reply.status == 410):
                 self.note_deleted(item, reply)
 
-    def clean_up(self) -> Flow[list[str]]:
-        """Delete all that can be, and name the rest."""
-        with self._run.uninterrupted():
+    def clean_up(self, *, verify: bool = True) -> Flow[list[str]]:
+        """Delete all that can be, and name the rest. `verify` looks whether the deleted items are gone."""
+        with self._run.uninterrupted(), self._run.cleaning():
             try:
                 with suppress(NetworkError):
-                    yield from self._remove_all()
+                    yield from self._remove_all(verify)
             finally:
                 left = [self._name(item) for item in self._made if not self._went_with_parent(item)]
                 self._run.left_behind += left
@@ -131,34 +137,34 @@ class Ledger:
             self._made.remove(item)
         return reply
 
-    def _origin(self, item: Item, endpoint: Endpoint, reply: Reply) -> Flow[Origin]:
-        if (yield from self._was_there(item)):
+    def _origin(self, item: Item, shown: Json, status: int, before: Listing | None) -> Origin:
+        """`shown` is what the server says of the item, in the create's reply or when it is read back."""
+        if self._was_there(item, before):
             return "theirs"
-        yield from self._move_home(item)
-        reading = yield from self.lookups.read(item)
-        shown = reading.fields if reading and reading.fields else item.fields
         if item.is_contradicted_by(shown):
             return "misread"
-        is_proved_by_mark = item.marks_prove and item.is_marked_in(shown)
-        return "ours" if is_proved_by_mark or self._status_says_new(endpoint, reply.status) else "unproven"
+        if item.is_marked_in(shown) and (item.marks_prove or status == 201):
+            return "ours"
+        return "ours" if self._is_new_without_mark(item.creator, status, before) else "unproven"
 
-    def _status_says_new(self, endpoint: Endpoint, status: int) -> bool:
-        if status == 200 and {"200", "201"} <= endpoint.contract.responses.keys():
-            return False
-        return status == 201 or endpoint in self.always_new
+    def _is_new_without_mark(self, creator: Endpoint | None, status: int, before: Listing | None) -> bool:
+        if creator in self.always_new:
+            # Where both are declared, a 200 says that the item was there.
+            return status != 200 or creator is None or not {"200", "201"} <= creator.contract.responses.keys()
+        # Some servers say 201 for an old item too, and a list that goes on may hide just that one.
+        return status == 201 and (before is None or before.is_whole)
 
-    def _was_there(self, item: Item) -> Flow[bool]:
-        listing = yield from self.before(item.kind, item.parents)
+    def _was_there(self, item: Item, before: Listing | None) -> bool:
         keys = self.resources.key_names(item.kind)
-        return listing is not None and any(item.is_same(old.fields, keys) for old in listing.items)
+        return before is not None and any(item.is_same(old.fields, keys) for old in before.items)
 
-    def _remove_all(self) -> Flow[None]:
+    def _remove_all(self, verify: bool) -> Flow[None]:
         for item in reversed(list(self._made)):
             if item.origin != "ours" or not item.ids:
                 yield from self._look_for(item)
             yield from self.remove(item)
         for item in list(self._deleted):
-            if not self._went_with_parent(item) and (yield from self.lookups.sight(item)):
+            if verify and not self._went_with_parent(item) and (yield from self.lookups.sight(item)):
                 self._deleted.remove(item)
                 self._made.append(item)
 
@@ -167,11 +173,12 @@ class Ledger:
         listing = yield from self.lookups.list(item.kind, item.parents)
         if listing is None:
             return
+        before = yield from self.before(item.kind, item.parents)
         entry = next((entry for entry in listing.items if item.is_marked_in(entry.fields)), None)
         if entry is None:
-            if item.origin == "perhaps" and (yield from self._is_unchanged(item, listing)):
+            if item.origin == "perhaps" and _shows_nothing_new(item, before, listing):
                 self._made.remove(item)
-        elif (item.marks_prove or item.origin == "ours") and not (yield from self._was_there(entry)):
+        elif (item.marks_prove or item.origin == "ours") and not self._was_there(entry, before):
             yield from self._adopt(item, entry)
 
     def _adopt(self, item: Item, entry: Item) -> Flow[None]:
@@ -179,13 +186,6 @@ class Ledger:
         yield from self._move_home(item)
         reading = yield from self.lookups.read(item)
         item.origin = "misread" if reading and item.is_contradicted_by(reading.fields) else "ours"
-
-    def _is_unchanged(self, item: Item, listing: Listing) -> Flow[bool]:
-        """Whether the list shows that a create which failed has made nothing."""
-        before = yield from self.before(item.kind, item.parents)
-        return listing.is_whole and (
-            bool(item.marks) or (before is not None and len(listing.items) <= len(before.items))
-        )
 
     def _went_with_parent(self, item: Item) -> bool:
         for parent in self._deleted:
@@ -201,7 +201,7 @@ class Ledger:
         for name, mark in item.marks.items():
             if len(facts) < 2 and not any(word in name for word in _SECRET_WORDS):
                 facts.setdefault(mark.field, mark.value)
-        return redact(_leftover(item, facts), self._run.secrets)  # type: ignore[no-any-return]
+        return str(redact(_leftover(item, facts), self._run.secrets))
 
 
 def parents_in(endpoint: Endpoint, arguments: dict[str, Any]) -> dict[Kind, Any]:
@@ -210,8 +210,17 @@ def parents_in(endpoint: Endpoint, arguments: dict[str, Any]) -> dict[Kind, Any]
     return {found.kind: sent[found.parameter.name] for found in endpoint.references if found.parameter.name in sent}
 
 
+def _shows_nothing_new(item: Item, before: Listing | None, after: Listing) -> bool:
+    """Whether a list that lacks an item's marks shows that the create made nothing."""
+    if not after.is_whole:
+        return False
+    return bool(item.marks) or (before is not None and len(after.items) <= len(before.items))
+
+
 def _is_twin(item: Item, other: Item) -> bool:
-    return other.kind == item.kind and other.parents == item.parents and item.is_same(other.fields)
+    return (
+        other is not item and other.kind == item.kind and other.parents == item.parents and item.is_same(other.fields)
+    )
 
 
 def _leftover(item: Item, facts: dict[str, Any]) -> str:

@@ -116,10 +116,10 @@ def _ids_for(endpoint: Endpoint, parents: dict[Kind, Any], item: Item | None) ->
     for parameter, kind, _ in endpoint.references:
         if item and kind == item.kind:
             ids[parameter.name] = item.id_for(parameter, endpoint.tool.schemas)
-        elif kind in parents and (parameter.required or parameter.location == "path"):
-            ids[parameter.name] = parents[kind]
-        elif item and parameter.location == "path" and parameter.name not in endpoint.tool._bound:
-            ids[parameter.name] = None
+        elif parameter.name in endpoint.tool._bound and kind not in parents:
+            continue
+        elif parameter.location == "path" or (parameter.required and kind in parents):
+            ids[parameter.name] = parents.get(kind)
     if None in ids.values():
         raise Untestable("the item's id is not known")
     return ids

@@ -33,8 +33,15 @@ def is_write_switch(field: Field) -> bool:
     is_choice = isinstance(field.value, bool) or bool(field.options)
     if (is_choice and not field.in_body) or _MODES.intersection(words(field.name)[-1:]):
         return True
+    return speaks_of_harm(field)
+
+
+def speaks_of_harm(field: Field) -> bool:
+    """Whether its name, its description or one of its values does."""
+    if isinstance(field.value, dict | list | bytes):
+        return False
     if isinstance(field.value, bool):
-        return is_dangerous_flag(field)
+        return _is_dangerous_flag(field)
     return _is_loose_flag(field) or any(map(_is_destructive, field.options)) or _is_order(field.value)
 
 
@@ -72,14 +79,11 @@ def _chosen(field: Field, harmless: Iterable[Any], has_harmful_default: bool) ->
 def _has_harmful_default(field: Field, harmless: list[Any]) -> bool:
     default = field.shape.get("default")
     if isinstance(default, bool):
-        return default not in harmless and is_dangerous_flag(field)
+        return default not in harmless and _is_dangerous_flag(field)
     return _is_destructive(default)
 
 
-def is_dangerous_flag(field: Field) -> bool:
-    """Whether it is a boolean whose name or description speaks of other items."""
-    if not isinstance(field.value, bool):
-        return False
+def _is_dangerous_flag(field: Field) -> bool:
     name = set(words(field.name))
     if name & _DESTRUCTIVE or name & _FAR_REACHING or name & _KEEPING:
         return True
