@@ -1,17 +1,22 @@
 """`adapter chat`: talk to plugins in a terminal or a browser."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 from adapter._cli.chat_loop import converse
 from adapter._cli.models import embedder_options, model_options
 from adapter._cli.output import note, say
 from adapter._cli.sources import Opener, source_options
+from adapter._importing.plugin import Plugin
 from adapter._models.chat_model import ChatModel
 from adapter._models.embeddings.embedder import EmbedderChoice
 from adapter._planning.planner import ActionPlanner
 from adapter.chat._chat import Chat
 from adapter.chat._history import DEFAULT_BUDGET, MIN_BUDGET, ChatHistory
 from adapter.chat._storage.storage import Storage
+from adapter.errors import MissingExtra
 
 
 @click.command()
@@ -52,14 +57,11 @@ def command(
     """Talk to plugins in a terminal or, with --web, in a browser. Each write is shown first, and needs your consent."""
     _check_options(model is not None, web, code, port, conversation)
     context = click.get_current_context()
-    storage = context.with_resource(Storage(db)) if web or conversation or db else None
-    plugins = opener.open_all(sources)
-    chat = model and Chat(*plugins, model=model, system=system, embedder=embedder, code=code)
+    storage = context.with_resource(Storage(db)) if any([web, conversation, db]) else None
+    plugins, review = _opened_for_page(opener, sources) if web else (opener.open_all(sources), None)
+    chat = Chat(*plugins, model=model, system=system, embedder=embedder, code=code) if model else None
     if storage and web:
-        from adapter._web.serving import serve
-
-        planner = (chat and chat._planner) or ActionPlanner(*plugins, embedder=embedder)
-        serve(plugins, chat or planner, storage, planner=planner, port=port or 0, budget=budget, announce=_announce)
+        _serve(plugins, chat, storage, embedder, review=review, port=port or 0, budget=budget)
     elif chat:
         converse(chat.with_history(_history(storage, conversation, budget)))
 
@@ -73,6 +75,26 @@ def _check_options(has_model: bool, web: bool, code: bool, port: int | None, con
         raise click.UsageError("--conversation is for the terminal. The page lists its own conversations.")
     if port is not None and not web:
         raise click.UsageError("--port needs --web.")
+
+
+def _opened_for_page(opener: Opener, sources: tuple[str, ...]) -> tuple[list[Plugin], Callable[[Plugin], Any] | None]:
+    """The plugins, and `adapter check` for one of them, if its extra is installed."""
+    try:
+        from adapter.testing._lint.review import opened_for_review
+    except MissingExtra:
+        return opener.open_all(sources), None
+    return opened_for_review(lambda: opener.open_all(sources))
+
+
+def _serve(
+    plugins: list[Plugin], chat: Chat | None, storage: Storage, embedder: EmbedderChoice, **options: Any
+) -> None:
+    from adapter._web.serving import serve
+
+    planner = chat._planner if chat else None
+    if planner is None:
+        planner = ActionPlanner(*plugins, embedder=embedder)
+    serve(plugins, chat or planner, storage, planner=planner, announce=_announce, **options)
 
 
 def _history(storage: Storage | None, conversation: str | None, budget: int) -> ChatHistory:

@@ -67,7 +67,19 @@ class Script:
             Overtaken: Someone else who holds the journal went on first.
         """
         self._approve, self._decisions = approve, decisions
-        self._deadline = time.monotonic() + self._limits.script_timeout
+        started = time.monotonic()
+        self._deadline = started + self._limits.script_timeout
+        result = yield from self._result_flow()
+        was_refused = isinstance(result.error, ArgumentError) and not self.has_begun
+        reason = result.error.code if result.error else None
+        log_call("run_code", "invalid" if was_refused else "allowed", seconds=time.monotonic() - started, reason=reason)
+        return result
+
+    def stop(self, reason: str) -> Result:
+        """The answer for a script that will not go on: `reason`, and the writes that did run."""
+        return report.failure(reason, "", self._journal.steps, self._limits.max_result_chars)
+
+    def _result_flow(self) -> Flow[Result]:
         printed, limit = "", self._limits.max_result_chars
         try:
             source = Source(self.code, self._tools)
@@ -84,10 +96,6 @@ class Script:
             raise
         except AdapterError as error:
             return report.failure(str(error), printed, self._journal.steps, limit, error)
-
-    def stop(self, reason: str) -> Result:
-        """The answer for a script that will not go on: `reason`, and the writes that did run."""
-        return report.failure(reason, "", self._journal.steps, self._limits.max_result_chars)
 
     def _answer_flow(self, request: Request) -> Flow[Any]:
         """What a request gives the script: a value, or an exception that it may catch."""

@@ -235,13 +235,13 @@ class Chat:
         if self._planner is None or self._is_code:
             return self._callable_tools
         recent = [exchange.message for exchange in reversed(self.history._exchanges[-_RECENT_EXCHANGES:])]
-        said = [message.text for message in recent if message.role == "user"] or [""]
+        latest, earlier, *_ = [*(message.text for message in recent if message.role == "user"), "", ""]
         # "Delete it" names no tool, so the tools just used and those for the message before it keep a place.
         share = self._max_tools // 4
         tools = self._used_in(recent)[:share]
-        if len(said) > 1:
-            tools += [candidate.tool for candidate in (yield from self._planner._rank_flow(said[1], share))]
-        tools += [candidate.tool for candidate in (yield from self._planner._rank_flow(said[0], self._max_tools))]
+        if earlier:
+            tools += [candidate.tool for candidate in (yield from self._planner._rank_flow(earlier, share))]
+        tools += [candidate.tool for candidate in (yield from self._planner._rank_flow(latest, self._max_tools))]
         shortlist = list({tool.name: tool for tool in tools}.values())[: self._max_tools - len(self._search)]
         return Toolset(shortlist, self._search)
 

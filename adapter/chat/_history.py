@@ -10,6 +10,7 @@ from adapter._flow import Flow, adrive, blocking, drive
 from adapter._fork import PerProcess
 from adapter._models.chat_model import ChatModel
 from adapter._models.completion import ModelCall, Usage
+from adapter._models.request import join_user_messages
 from adapter.chat._chunks import count_tokens
 from adapter.chat._entries import Claim, Entry, Exchange, Interruption, Reset, ScriptProgress, Summary
 from adapter.chat._message import Message, read_message
@@ -138,10 +139,12 @@ class ChatHistory:
     def for_model(self, instructions: str = "") -> list[dict[str, Any]]:
         """The messages for a request: one system message, the summary, then the recent turns.
 
+        Messages of the user that follow one another are joined, since some servers refuse two in a row.
+
         Args:
             instructions: Text to put in front of the history's own system messages.
         """
-        return self._request_messages(instructions, for_chat=False)
+        return join_user_messages(self._request_messages(instructions, for_chat=False))
 
     def _request_messages(self, instructions: str, *, for_chat: bool) -> list[dict[str, Any]]:
         opening = []

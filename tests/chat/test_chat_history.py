@@ -118,3 +118,9 @@ def test_a_file_in_a_calls_arguments_is_kept_and_shown_to_no_model():
     history = ChatHistory([Message("user", "Upload"), message, Message("user", "Thanks")])
     assert history.for_model()[1]["tool_calls"][0]["function"]["arguments"].endswith('a.png;base64,…"}')
     assert (len(str(history)) < 200, history._overflow(), history.to_openai()[1]) == (True, [], message)
+
+
+def test_a_model_is_never_shown_two_user_messages_in_a_row():
+    history = ChatHistory([Message("user", "Hello?"), Message("user", "Anyone?")])
+    [shown] = history.for_model()
+    assert (shown["content"].split(), len(history)) == (["Hello?", "Anyone?"], 2)

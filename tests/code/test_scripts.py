@@ -10,6 +10,7 @@ import pytest
 
 from adapter import APPROVE_REST, ActionPlanner, ConsentRequired, Limits, Plugin, ScriptCall, Toolset, read_only
 from tests.code.desk import KEY, PICTURE, open_desk, told
+from tests.core.descriptions import parameter, ref, tool
 from tests.servers import Reply
 
 THREE_WRITES = "for title in 'abc':\n    create_ticket(title=title)\n'done'"
@@ -281,11 +282,12 @@ def test_each_call_of_a_script_is_logged(script, caplog):
     with caplog.at_level(logging.INFO, "adapter.calls"):
         script("list_tickets.items()\nwhoami()\ncreate_ticket(title='a')\ndelete_ticket(id=1)", lambda c: c.line == 3)
     logged = [(record.call["tool"], record.call["decision"]) for record in caplog.records]
-    assert [entry for entry in logged if entry[0] != "run_code"] == [
+    assert logged == [
         ("list_tickets", "allowed"),
         ("whoami", "allowed"),
         ("create_ticket", "approved"),
         ("delete_ticket", "declined"),
+        ("run_code", "allowed"),
     ]
 
 
@@ -352,3 +354,16 @@ def test_a_wrapper_sees_each_call_of_a_script(plugin):
 
     code_tools(plugin).wrap(watch).dispatch("run_code", {"code": "whoami()\nget_ticket(id=1)"})
     assert seen == ["whoami", "get_ticket"]
+
+
+def test_the_definitions_and_a_search_stay_small_for_any_description():
+    wide = {"type": "object", "properties": {f"member_{n}": {"type": "string"} for n in range(500)}}
+    deep = {"type": "object", "properties": {f"part_{n}": ref("Deep") for n in range(50)} | {"wide": wide}}
+    reply = {"200": {"description": "", "content": {"application/json": {"schema": ref("Deep")}}}}
+    options = [parameter(f"option_{n}", description='word """\n' * 500) for n in range(300)]
+    act = tool(*options, summary="Do things. " * 900, responses=reply, schemas={"Deep": deep})
+    tools = code_tools([act.renamed(f"act_{n}") for n in range(30)])
+    assert len(json.dumps(tools.to_openai())) <= 3000
+    for query in "do things", "act_1", "act_1 act_2 act_3 act_4 act_5":
+        found = tools.dispatch("search_tools", {"query": query})
+        assert len(found) <= 4000 and found.endswith('"""')
