@@ -138,17 +138,20 @@ def _is_called_by(path: str, address: str) -> bool:
 
 
 def _with_words(tools: list[Tool], words: list[str]) -> list[str]:
-    """The names of the tools that have each word, or its start. A word may still be half typed."""
+    """The names of the tools that have each word, even as part of another, since it may still be half typed."""
+    if not words:
+        return [tool.name for tool in tools]
     wanted = re.findall(r"\w+", " ".join(words).casefold())
     texts = ((tool.name, f"{tool.name} {tool.summary or tool.description[:200]} {tool.path}") for tool in tools)
-    return [name for name, text in texts if all(word in text.casefold() for word in wanted)]
+    return sorted((name for name, text in texts if all(word in text.casefold() for word in wanted)), key=len)
 
 
 def _merged(words: list[str], literal: list[str], ranked: list[str]) -> list[str]:
-    """An exact name, then the planner's best, then the others that have the words, in the planner's order."""
-    exact = [name for name in literal if name.casefold() == "".join(words).casefold()]
+    """The tools that have the words and those that the planner takes to be meant, in the best order."""
     has_words = set(literal)
     agreed = [name for name in ranked if name in has_words]
-    # One word is often the start of a name, which the planner can make nothing of.
-    first = ranked[:1] if len(words) > 1 else []
-    return list(dict.fromkeys([*exact, *first, *agreed, *literal, *ranked[:_MOST_BY_MEANING]]))
+    if len(words) == 1 and literal:  # It may be the start of a name, which the planner can make nothing of.
+        order = [*(name for name in literal if name.casefold().startswith(words[0].casefold())), *agreed, *literal]
+    else:
+        order = [*ranked[:1], *agreed, *literal, *ranked[:_MOST_BY_MEANING]]
+    return list(dict.fromkeys(order))

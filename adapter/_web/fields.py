@@ -59,6 +59,7 @@ class _Builder:
     def __init__(self, tool: Tool) -> None:
         self._schemas = tool.schemas
         self._is_multipart = tool._body is not None and tool._body.encoding == "multipart"
+        self._is_body_optional = tool._body is not None and not tool._body.required
         self._file: Kind = "base64"
         self._room = _MOST_FIELDS
 
@@ -71,10 +72,12 @@ class _Builder:
             field = Field("list", "list of files", item=file) if field.kind == "list" else file
         elif parameter.accepts_file:
             field = Field("union", "file or text", nullable=field.nullable, fields=(Field("file", "file"), field))
+        # What an optional body requires is required only once the body is used, which the call checks.
+        can_be_left_out = parameter.default is not None or (parameter.location == "field" and self._is_body_optional)
         return replace(
             field,
             name=parameter.name,
-            required=parameter.required and parameter.default is None,
+            required=parameter.required and not can_be_left_out,
             description=parameter.description or field.description,
         )
 

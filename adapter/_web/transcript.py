@@ -24,6 +24,8 @@ _CUT_OFF = {
     "length": "The answer was cut off at the model's token limit.",
     "content_filter": "The answer was cut off by the provider's content filter.",
 }
+# How a script's undecided write stands, by how the script does.
+_UNDECIDED = {"running": "pending", "waiting": "pending", "passed_over": "passed_over"}
 _SCRIPT_ENDINGS = {
     "declined": "The script stopped at line {line}, where you declined a call.",
     "passed_over": "The script stopped at line {line}, as you moved on without approving its call.",
@@ -87,8 +89,7 @@ class Transcript:
         card = replace(card, script=script.code)
         writes = [write_card(write, self._busy and card.result is None) for write in script.writes]
         if waiting := script.pending:
-            outcome = "pending" if card.outcome in ("running", "waiting") else "passed_over"
-            writes.append(Card(waiting.id, waiting.tool.name, outcome, waiting))
+            writes.append(Card(waiting.id, waiting.tool.name, _UNDECIDED.get(card.outcome, "invalid"), waiting))
         last = writes[-1] if writes else None
         if last and last.outcome == "pending":
             card = replace(card, outcome="paused")

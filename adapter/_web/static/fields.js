@@ -203,15 +203,16 @@ function labelledControl(field, value, label) {
   const setBlank = (name) => {
     blank = blanks.has(name) ? name : undefined;
     holder.disabled = holder.hidden = blank !== undefined;
-    toggles.forEach((toggle) => (toggle.ariaPressed = String(toggle.textContent === blank)));
+    for (const toggle of toggles) toggle.ariaPressed = String(toggle.value === blank);
   };
   const toggles = Array.from(blanks.keys(), (name) => element("button.blank", {
+    value: name,
     ariaLabel: `Send ${label} as ${name}`,
     onclick() {
       setBlank(name === blank ? undefined : name);
       announceChange(holder);
     },
-  }, name));
+  }, `send ${name}`));
   const blankName = value === null ? "null" : "empty";
   setBlank(isBlank(value) ? blankName : undefined);
   const kind = field.kind === "json" ? `${field.type} as JSON` : field.type;

@@ -10,7 +10,7 @@ import { objectControl } from "./fields.js";
 import { bringIntoView, keepToEnd } from "./scrolling.js";
 import { act, loadOfCall, saveDraft, session } from "./session.js";
 
-const WORTH_CORRECTING = ["failed", "invalid", "declined"];
+const WORTH_CORRECTING = { failed: "The call failed.", invalid: "The call was not sent.", declined: "You declined the call." };
 
 export async function openBlankForm(name) {
   const option = await load(`tools/${encodeURIComponent(name)}`);
@@ -18,12 +18,13 @@ export async function openBlankForm(name) {
   offer([{ ...option, values: typed.get(name) ?? {} }]);
 }
 
-export async function openFormOfCall(id) {
+/** `why` says why the form has come back. */
+export async function openFormOfCall(id, why) {
   const { draft } = session;
   const option = await loadOfCall("form", id);
   if (draft !== session.draft) return;
   putFormAside();
-  offer([option]);
+  offer([{ ...option, why }]);
 }
 
 export function closeForm() {
@@ -103,6 +104,7 @@ function formView(form) {
     element("div", {},
       element("div.line", {}, methodTag(option), nameTag(option.name), element("code.muted", {}, option.path)),
       element("p.muted", {}, option.summary)),
+    option.why && element("p.note", {}, option.why),
     option.unused?.length && element("p.note", {},
       `These words were not used: ${option.unused.map((words) => `“${words}”`).join(", ")}. Check that the fields say what you meant.`),
     fields.node,
@@ -124,6 +126,7 @@ session.addEventListener("state", ({ detail: { proposal, items } }) => {
   if (sent && !["pending", "running", "waiting"].includes(sent.outcome)) {
     draft.sent = null;
     saveDraft();
-    if (WORTH_CORRECTING.includes(sent.outcome) && !draft.form) openFormOfCall(sent.id).catch(report);
+    const why = WORTH_CORRECTING[sent.outcome];
+    if (why && !draft.form) openFormOfCall(sent.id, `${why} ${sent.reason ?? ""}`).catch(report);
   }
 });
