@@ -111,9 +111,12 @@ def _group_view(findings: list[Any]) -> dict[str, Any]:
 
 def _narrowed(tools: list[Tool], query: str) -> tuple[list[Tool], list[str]]:
     """The tools that have the query's method and path, and its other words."""
-    words = [word for word in query.split() if "/" not in word]
-    for path in (word for word in query.split() if "/" in word):
-        tools = _on_path(tools, path.partition("?")[0].lower())
+    words = []
+    for word in query.split():
+        if "/" in word:
+            tools = _on_path(tools, word.partition("?")[0].lower())
+        else:
+            words.append(word)
     # In "delete a label" the first word is only a verb.
     if words and (words[0] in _METHODS or (len(words) == 1 and words[0].upper() in _METHODS)):
         method = words.pop(0).upper()

@@ -41,6 +41,7 @@ class Field:
 
 
 _ANY = Field("json", "any value")
+_FILE = Field("file", "file")
 
 
 def fields_of(tool: Tool) -> Field:
@@ -64,14 +65,7 @@ class _Builder:
         self._room = _MOST_FIELDS
 
     def argument(self, parameter: Parameter) -> Field:
-        is_whole_multipart = self._is_multipart and parameter.location == "body"
-        self._file = "file" if parameter.binary or is_whole_multipart else "base64"
-        field = self.field(parameter.schema, 0)
-        if parameter.binary:
-            file = Field("file", "file")
-            field = Field("list", "list of files", item=file) if field.kind == "list" else file
-        elif parameter.accepts_file:
-            field = Field("union", "file or text", nullable=field.nullable, fields=(Field("file", "file"), field))
+        field = self._with_files(parameter)
         # What an optional body requires is required only once the body is used, which the call checks.
         can_be_left_out = parameter.default is not None or (parameter.location == "field" and self._is_body_optional)
         return replace(
@@ -80,6 +74,16 @@ class _Builder:
             required=parameter.required and not can_be_left_out,
             description=parameter.description or field.description,
         )
+
+    def _with_files(self, parameter: Parameter) -> Field:
+        is_whole_multipart = self._is_multipart and parameter.location == "body"
+        self._file = "file" if is_whole_multipart else "base64"
+        field = self.field(parameter.schema, 0)
+        if parameter.binary:
+            return Field("list", "list of files", item=_FILE) if field.kind == "list" else _FILE
+        if parameter.accepts_file:
+            return Field("union", "file or text", nullable=field.nullable, fields=(_FILE, field))
+        return field
 
     def field(self, schema: Json | bool, depth: int) -> Field:
         if not isinstance(schema, dict):
@@ -97,13 +101,15 @@ class _Builder:
 
     def _shape(self, schema: Json, depth: int) -> Field:
         kinds = [kind for kind in types_of(schema) if kind != "null"]
-        branches = schema.get("anyOf") or schema.get("oneOf")
-        if "const" in schema or "enum" in schema:
-            return _choice(schema.get("enum") or [schema.get("const")], " or ".join(kinds) or "choice")
-        if "properties" in schema and kinds in ([], ["object"]):
-            return self._object(schema, depth)
-        if branches and kinds in ([], ["object"]):
-            return self._union(branches, depth)
+        if "const" in schema:
+            return _choice([schema["const"]], kinds)
+        if "enum" in schema:
+            return _choice(schema["enum"], kinds)
+        if kinds in ([], ["object"]):
+            if "properties" in schema:
+                return self._object(schema, depth)
+            if branches := schema.get("anyOf", schema.get("oneOf")):
+                return self._union(branches, depth)
         if len(kinds) > 1:
             return self._union([schema | {"type": kind} for kind in kinds], depth)
         return self._of_type("".join(kinds), schema, depth)
@@ -119,7 +125,7 @@ class _Builder:
             case "integer" | "number":
                 return Field("number", kind)
             case "boolean":
-                return _choice([True, False], kind)
+                return _choice([True, False], [kind])
             case "object":
                 return self._object(schema, depth)
             case "array":
@@ -166,9 +172,9 @@ def _one_of(options: tuple[Field, ...], nullable: bool) -> Field:
     return Field("union", type, nullable=nullable, fields=options)
 
 
-def _choice(values: list[Any], type: str) -> Field:
+def _choice(values: list[Any], kinds: list[str]) -> Field:
     choices = tuple(as_json_text(value) for value in values if value is not None)
-    return Field("choice", type, nullable=None in values, choices=choices)
+    return Field("choice", " or ".join(kinds) or "choice", nullable=None in values, choices=choices)
 
 
 def _title(branch: Json) -> str:

@@ -82,18 +82,18 @@ def _read_text(field: Field | None, typed: Any) -> Any:
 def _filled(field: Field | None, value: Any) -> Any:
     if value is None:
         return None
-    if field is None or not _fits(field, value):
-        return text_of(as_plain(value)) if field and field.kind in ("text", "number") else as_json_text(value)
-    match field.kind:
-        case "object":
+    match field:
+        case Field(kind="text"):
+            return text_of(as_plain(value))
+        case Field(kind="object") if isinstance(value, dict):
             return {name: _filled(_member(field, name), member) for name, member in value.items()}
-        case "list":
+        case Field(kind="list") if isinstance(value, list):
             return [_filled(field.item, item) for item in value]
-        case "union":
+        case Field(kind="union") if _fits(field, value):
             return _filled_option(field, value)
-        case "file" | "base64":
+        case Field(kind="file" | "base64") if _fits(field, value):
             return _data_url(value)
-    return value if field.kind == "text" else as_json_text(value)
+    return as_json_text(value)
 
 
 def _filled_option(union: Field, value: Any) -> dict[str, Any]:

@@ -96,16 +96,22 @@ def _list_in(value: Any) -> tuple[str, list[Any]]:
 
 def _columns(items: list[dict[str, Any]]) -> list[str]:
     """The plain members. Of too many, those that name an item come first, then those that tell items apart."""
-    values: dict[str, list[Any]] = {}
-    for item in items:
-        for name, member in item.items():
-            values.setdefault(name, []).append(member)
-    plain = [name for name, members in values.items() if not any(isinstance(each, dict | list) for each in members)]
+    values = _plain_members(items)
+    plain = list(values)
     if len(plain) <= _MOST_COLUMNS:
         return plain
     naming = [name for name in _NAMING_KEYS if name in plain]
     telling = [name for name in plain if _tells_apart(values[name])]
     return list(dict.fromkeys([*naming, *telling]))[:_MOST_COLUMNS] or plain[:_MOST_COLUMNS]
+
+
+def _plain_members(items: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """The values of each member that is never an object or a list."""
+    values: dict[str, list[Any]] = {}
+    for item in items:
+        for name, member in item.items():
+            values.setdefault(name, []).append(member)
+    return {name: each for name, each in values.items() if not any(isinstance(one, dict | list) for one in each)}
 
 
 def _tells_apart(members: list[Any]) -> bool:

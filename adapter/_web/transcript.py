@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from adapter._models.completion import ModelCall
+from adapter._tools.tool import ToolCall
 from adapter._tools.toolset import Toolset
 from adapter._web.cards import Card, write_card
 from adapter._web.markdown import to_html
@@ -72,17 +73,17 @@ class Transcript:
 
     def _cards(self, exchange: Exchange, written: ModelCall) -> list[Card]:
         call, result = self._calls.valid(written), exchange.results.get(written.id)
-        if result is not None:
-            outcome: str = result.outcome or "done"
-        elif self._history._is_claimed(written.id):
-            outcome = "running" if self._busy else "unknown"
-        elif call and call.consequential and written in self._history._open_calls:
-            outcome = "pending"
-        else:
-            outcome = "running" if self._busy else "waiting"
+        outcome = self._outcome_so_far(written, call) if result is None else result.outcome or "done"
         card = Card(written.id, written.name, outcome, call, written.arguments, result)
         script = call and self._calls.script(call)
         return self._script_cards(card, script) if script else [card]
+
+    def _outcome_so_far(self, written: ModelCall, call: ToolCall | None) -> str:
+        if self._history._is_claimed(written.id):
+            return "running" if self._busy else "unknown"
+        if call and call.consequential and written in self._history._open_calls:
+            return "pending"
+        return "running" if self._busy else "waiting"
 
     def _script_cards(self, card: Card, script: Script) -> list[Card]:
         """The script's own card, and one for each write that it has come to."""

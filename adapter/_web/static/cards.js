@@ -1,7 +1,7 @@
 // The card for one call: first to approve it, and then to see what came of it.
 
 import { catalogue, report } from "./api.js";
-import { $, element, fill, icon, methodTag, nameTag, singleClick, spelledOut } from "./dom.js";
+import { $, element, fill, icon, linkButton, methodTag, nameTag, singleClick, spelledOut } from "./dom.js";
 import { openFormOfCall } from "./form.js";
 import { replyView, textBox } from "./reply.js";
 import { keepToEnd, stayHere } from "./scrolling.js";
@@ -80,5 +80,5 @@ async function showDetails(call, body) {
     element("h3", {}, details.script === null ? "Request" : "Script"),
     request,
     "reply" in details && [element("h3", {}, call.status ? `Reply: ${call.status}` : replyTitle), replyView(details, call.name)],
-    isListed && element("div.line", {}, element("button", { onclick: () => openFormOfCall(call.id).catch(report) }, "Edit as a new call")));
+    isListed && element("div.line", {}, linkButton("Edit as a new call", () => openFormOfCall(call.id).catch(report))));
 }
