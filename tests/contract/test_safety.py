@@ -11,6 +11,8 @@ import threading
 from urllib.parse import unquote
 
 import pytest
+from fastapi import FastAPI, Response
+from pydantic import BaseModel, Field
 
 from adapter.testing import contract_cases, sample_arguments
 from tests.contract.builders import NUMBER, TEXT, content, operation, parameter, record
@@ -359,3 +361,23 @@ def test_an_item_that_is_made_at_its_own_path_is_deleted_there(described, serve)
     )
     assert outcomes(file, base_url=server.url, allow_writes=True)["addVariable"].left_behind == ()
     assert made == {"/variables/example"}
+
+
+def test_ids_that_are_used_again_and_items_without_a_mark_are_followed():
+    app, items = FastAPI(), {1: {"id": 1, "name": "example"}}
+
+    class Item(BaseModel):
+        name: str = Field(max_length=20)
+
+    @app.post("/me/items")
+    def add(item: Item):
+        return items.setdefault(max(items) + 1, {"id": max(items) + 1, "name": item.name})
+
+    @app.get("/items/{id}")
+    def read(id: int):
+        return items.get(id) or Response(status_code=404)
+
+    app.delete("/items/{id}")(lambda id: items.pop(int(id)))
+    found = outcomes(None, app=app, allow_writes=True).values()
+    assert [(outcome.status, outcome.left_behind) for outcome in found] == [("passed", ())] * 3
+    assert items == {1: {"id": 1, "name": "example"}}

@@ -241,14 +241,13 @@ class Guard:
         """Whether a server may look for the item by it."""
         if not self._is_own(field) or type(field.value) not in (str, int):
             return False
-        return folded(field.name) in self._endpoint.resources.key_names(self._endpoint.item_kind) or self._is_path(
-            field
-        )
+        keys = self._endpoint.resources.key_names(self._endpoint.item_kind)
+        return folded(field.name) in keys or self._is_path(field)
 
     def _is_path(self, field: Field) -> bool:
         """Whether it would rename the item that the path names. The test might then not find that again."""
         reference = self._endpoint.target
-        if self._target is None or reference is None:
+        if self._target is None or reference is None or not isinstance(field.value, str):
             return False
         in_path = self._target.id_for(reference.parameter, field.schemas)
         return bool(self._target.fields.get(folded(field.name)) == in_path)

@@ -31,6 +31,7 @@ class Ledger:
         self.always_new: set[Endpoint] = set()
         """The creates that have shown that they never answer with an item which was there."""
         self._before: dict[Hashable, Listing | None] = {} if self._run.listings is None else self._run.listings
+        self._at_home: set[Endpoint] = set()
         self._made: list[Item] = []
         self._deleted: list[Item] = []
 
@@ -62,8 +63,7 @@ class Ledger:
             reading = yield from self.lookups.read(item)
             if reading and reading.fields:
                 item.origin = self._origin(item, reading.fields, reply.status, before)
-        if item.origin == "theirs" or any(_is_twin(item, other) for other in self._made):
-            self._made.remove(item)
+        self._drop_repeats(item)
         return reply, item
 
     def note_deleted(self, item: Item, reply: Reply) -> None:
@@ -93,6 +93,12 @@ class Ledger:
                 self._run.left_behind += left
         return left
 
+    def _drop_repeats(self, item: Item) -> None:
+        if item.origin == "theirs" or any(_is_twin(item, other) for other in self._made):
+            self._made.remove(item)
+        # Some servers give a deleted item's id to the next one.
+        self._deleted = [other for other in self._deleted if not _is_twin(item, other)]
+
     def _expected_item(self, endpoint: Endpoint, guarded: Guarded) -> tuple[Item, dict[str, Any]]:
         """What is known of an item before it is made, and its key if the path has that."""
         keys = self.resources.key_names(endpoint.item_kind)
@@ -112,7 +118,7 @@ class Ledger:
         return item, in_path
 
     def _move_home(self, item: Item) -> Flow[None]:
-        """Take the item to be of another kind, if reading it as that shows one of its marks."""
+        """Take the item to be of another kind, if it shows its mark there, or an earlier one of its create did."""
         if item.creator is None or item.creator.home in (item.kind, item.creator.kind):
             return
         home = item.creator.home
@@ -122,7 +128,11 @@ class Ledger:
             if not is_target:
                 moved.parents[kind] = item.owner_for(parameter, reader.tool.schemas)
         reading = yield from self.lookups.read(moved)
-        if reading is not None and item.is_marked_in(reading.fields):
+        if reading is None:
+            return
+        if item.is_marked_in(reading.fields):
+            self._at_home.add(item.creator)
+        if item.creator in self._at_home and (item.is_marked_in(reading.fields) or item.is_same(reading.fields)):
             item.kind, item.nouns, item.parents = moved.kind, moved.nouns, moved.parents
 
     def _send_for(self, item: Item, exchange: Exchange) -> Flow[Reply]:
