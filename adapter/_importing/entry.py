@@ -11,6 +11,7 @@ from adapter._importing.documents import Documents, Download, Fetched, onward, p
 from adapter._net.addresses import AddressPolicy
 from adapter.errors import NetworkError, PluginImportError
 
+_ADVICE = ": give the description's own URL"
 _MANIFEST = ".well-known/ai-plugin.json"
 _USUAL_FILES = (
     "ai-plugin.json",
@@ -85,9 +86,9 @@ def _nothing_found(candidates: list[str], failures: list[PluginImportError]) -> 
     if len(failures) == 1:
         return first
     tried = ", ".join(urlsplit(candidate).path for candidate in candidates[1:4])
-    cause = f"{first.cause}, and there is no description at {tried} or the other usual places"
+    cause = f"{first.cause.removesuffix(_ADVICE)}, and there is no description at {tried} or the other usual places"
     code = "unreachable" if any(failure.code == "unreachable" for failure in failures) else None
-    return PluginImportError(first.source, f"{cause}: give the description's own URL", line=first.line, code=code)
+    return PluginImportError(first.source, cause + _ADVICE, line=first.line, code=code)
 
 
 def not_a_description(fetched: Fetched) -> PluginImportError:
@@ -161,7 +162,7 @@ def _first_description(
     addresses: list[str], page_url: str, documents: Documents, policy: AddressPolicy
 ) -> Flow[Fetched]:
     """Only the first address counts: were it broken, another would be some other API."""
-    cause = "it is a documentation page that names no description: give the description's own URL"
+    cause = f"it is a documentation page that names no description{_ADVICE}"
     for _ in range(2):  # A settings file may stand between the page and the description.
         if not addresses:
             break

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 _VIEWER = re.compile(rb"swagger-?ui|redoc|rapi-?doc|api-reference|elements-api", re.IGNORECASE)
 _ADDRESS = re.compile(
     r"""(?:(?<![\w-])(?:url|configUrl|spec-?url|data-url|data-source|apiDescriptionUrl)["']?\s{0,9}[:=]|Redoc\.init\()"""
-    r"""\s{0,99}["'`]([^"'`\s]{1,2000})["'`]""",
+    r"""\s{0,99}(?:(?:window\.)?location\.origin\s{0,9}\+\s{0,9})?["'`](?:\$\{[\w.]*origin\})?([^"'`\s]{1,2000})["'`]""",
     re.IGNORECASE,
 )
 _SCRIPT = re.compile(r"""src=["']((?:[^"']{0,2000}[/.-])?(?:init|initializer|index|config)\.js)(?:\?[^"']*)?["']""")

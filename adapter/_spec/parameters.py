@@ -55,6 +55,8 @@ def read_parameter(node: Json, schemas: Schemas) -> Parameter | None:
     )
     if location == "path":
         parameter = with_slashes_declared(parameter, node, resolved, document)
+    elif "x-ms-skip-url-encoding" in node:
+        parameter = parameter._replace(allow_reserved=is_true(node["x-ms-skip-url-encoding"]))
     return with_real_name(parameter)
 
 

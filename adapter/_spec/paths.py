@@ -35,13 +35,14 @@ def with_slashes_declared(parameter: Parameter, node: Json, schema: Json, docume
 
 def _shows_slashes(parameter: Parameter, node: Json, schema: Json, document: Document) -> bool:
     pattern = schema.get("pattern", "")
-    if "/" in pattern:
-        # In `[^/]` or `[a-z/]` a slash is one character among others, and separates nothing.
-        return "/" in _CHARACTER_CLASS.sub("", pattern) and not _ONE_SEGMENT.search(pattern)
+    # In `[^/]` or `[a-z/]` a slash is one character among others, and only an example shows that it separates.
+    separates = "/" in _CHARACTER_CLASS.sub("", pattern)
+    if separates or _ONE_SEGMENT.search(pattern):
+        return not _ONE_SEGMENT.search(pattern)
     for example in _examples(node, schema):
         if isinstance(example, str) and "/" in example:
             return not _ONE_SEGMENT.search(example)
-    if not _RESOURCE_PARAMETER.fullmatch(parameter.wire_name):
+    if "/" in pattern or not _RESOURCE_PARAMETER.fullmatch(parameter.wire_name):
         return False
     return bool(_RESOURCE_NAME.search(parameter.description)) or _is_google_api(document)
 
@@ -93,6 +94,8 @@ def _fixed_query(query: str, parameters: list[Parameter]) -> str:
     fixed = []
     for pair in filter(None, query.split("&")):
         name, _, value = pair.partition("=")
+        if name == "_overload":  # TypeSpec adds this only to make the key of a path unique.
+            continue
         if name not in declared:
             fixed.append(pair)
         elif value and "{" not in value:

@@ -198,6 +198,8 @@ class Schemas:
                 keywords.mend_number(node, key, schema, self.document)
             elif key == "pattern":
                 keywords.mend_pattern(node, schema, self.document)
+        if schema.get("format") == "int-or-string":  # To Kubernetes, "80" is a port's name and 80 its number.
+            schema["type"] = ["integer", "string"]
         if nests:
             self._add_nested(node, schema)
         if later:

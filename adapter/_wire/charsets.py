@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 _CHARSET = re.compile(r"charset=\"?([\w.:-]+)", re.IGNORECASE)
+_OWN_CHARSET = re.compile(rb"""<(?:\?xml[^>]*\bencoding|meta[^>]*\bcharset)=["']?([\w.:-]+)""", re.IGNORECASE)
 # Python has codecs that are no charsets, some of which take quadratic time.
 _NO_CHARSETS = frozenset({"punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined"})
 
@@ -19,7 +20,7 @@ def decode_text(content: bytes, media_type: str) -> str:
     """Text as a browser reads it: by its byte order mark, its charset, or else as UTF-8. A bad byte becomes U+FFFD."""
     import webencodings
 
-    label = label_of(media_type) or "utf-8"
+    label = label_of(media_type) or _own_label(content) or "utf-8"
     encoding = webencodings.lookup(label)
     if encoding is None:  # Such as IBM850, which no browser knows.
         with suppress(LookupError, UnicodeError):
@@ -29,6 +30,14 @@ def decode_text(content: bytes, media_type: str) -> str:
         encoding = webencodings.lookup("gb18030")
     text: str = webencodings.decode(content, encoding, errors="replace")[0]
     return text
+
+
+def _own_label(content: bytes) -> str | None:
+    """The charset that an XML declaration or an HTML `meta` names. If that can be read as ASCII, it is no UTF-16."""
+    found = _OWN_CHARSET.search(content[:1024]) if content[:1024].lstrip().startswith(b"<") else None
+    if found is None or found[1].lower().startswith(b"utf"):
+        return None
+    return found[1].decode()
 
 
 def encode_text(text: str, media_type: str) -> tuple[str, bytes]:

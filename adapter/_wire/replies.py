@@ -65,7 +65,7 @@ def decode(content: bytes, content_type: str) -> Any:
 def as_text(content: bytes, content_type: str = "") -> str | None:
     """The text in a reply whose type does not say that it is text, or None where it holds anything else."""
     text = decode_text(content, content_type)
-    if "\ufffd" in text or _CONTROLS.search(text) or text.startswith("%PDF-"):
+    if text.count("\ufffd") > len(text) // 20 or _CONTROLS.search(text) or text.startswith("%PDF-"):
         return None
     return text
 

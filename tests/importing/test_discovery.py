@@ -38,6 +38,8 @@ def test_an_index_is_not_taken_for_the_description(serve, index):
     [
         (UI + "<script>SwaggerUIBundle({oauth2RedirectUrl: '/no', url: '/my/spec'})</script>", {}),
         (UI + r'<script>const settings = {url: "/my/s\u0070ec?lang=en&not=1"}</script>', {}),
+        (UI + '<script>go({url: window.location.origin + "/my/spec"})</script>', {}),
+        (UI + "<script>go({url: `${location.origin}/my/spec`})</script>", {}),
         ('<html><div id="swagger-ui" data-source="../my/spec"></div>', {}),
         ('\ufeff <html><redoc spec-url="/my/spec?a=1&amp;b=2"></redoc>', {}),
         ("<html><script>Redoc.init(\n  '/my/spec', {})</script>", {}),

@@ -32,6 +32,8 @@ def in_path(path, schema=STRING, **more):
         ("/f/{name}", {"x-multi-segment": True}, "C%23/a.cs", "/f/C%23/a.cs"),
         ("/{name}/tags", {"x-ms-skip-url-encoding": True}, "/groups/a%20b/", "/groups/a%20b/tags"),
         ("/f/{name}", {"x-ms-skip-url-encoding": False, "example": "a/b"}, "a/b", "/f/a%2Fb"),
+        ("/f/{name}", {"example": "a/b", "schema": STRING | {"pattern": "^[a-z/]+$"}}, "a/b", "/f/a/b"),
+        ("/f/{name}?_overload=seal&kind=jar", {}, "a", "/f/a?kind=jar"),
         ("/f/{name}", {"example": "docs/intro"}, "a/b", "/f/a/b"),
         ("/f/{name}", {"example": "team/app", "description": "The URL-encoded path."}, "a/b", "/f/a%2Fb"),
         ("/f/{name}", {"example": "https://example.test/a"}, "a/b", "/f/a%2Fb"),

@@ -61,7 +61,10 @@ def best_offer(offers: list[Offer], schemas: Schemas) -> Offer:
     """JSON, unless a form carries a file. Of equals, the first."""
     if len(offers) == 1:
         return offers[0]
-    return min(offers, key=lambda offer: _rank(offer, schemas))
+    best = min(offers, key=lambda offer: _rank(offer, schemas))
+    if best.encoding == "json" and _lists_patch_steps(best.schema, schemas):
+        return next((offer for offer in offers if offer.is_json_patch), best)
+    return best
 
 
 def is_usable(media_type: str) -> bool:
@@ -108,6 +111,12 @@ def _encoding(name: str, media: Json, schema: Json) -> Encoding:
 def has_positions(media: Json) -> bool:
     """Whether a multipart body is an array of parts, as 3.2 allows."""
     return not _POSITIONAL_KEYS.isdisjoint(media)
+
+
+def _lists_patch_steps(schema: Json, schemas: Schemas) -> bool:
+    """Swashbuckle lists JSON Patch for every body, so only the schema shows where one is meant."""
+    step = schemas.resolve(schemas.resolve(schema).get("items", {}))
+    return {"op", "path"} <= step.get("properties", {}).keys()
 
 
 def _rank(offer: Offer, schemas: Schemas) -> tuple[int, ...]:
