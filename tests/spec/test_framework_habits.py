@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from tests.core.descriptions import STRING, body, describe, offline, parameter, shape, tool
+from tests.core.descriptions import STRING, body, describe, offline, parameter, ref, shape, tool
 
 
 def test_azure_s_escaped_query_value_is_not_escaped_again_and_adds_no_parameter():
@@ -47,3 +47,10 @@ def test_a_document_may_name_its_own_charset(media_type, text, charset):
 def test_a_model_reads_text_of_an_unknown_type_despite_one_bad_byte():
     reply = httpx.Response(200, content=b"The caf\xe9 is open until ten tonight", headers={"Content-Type": "a/x-note"})
     assert "is open until ten" in offline(describe(), lambda request: reply).tools.dispatch("act")
+
+
+def test_an_xml_element_that_holds_its_own_kind_is_outlined_once():
+    act = tool(
+        requestBody=body(ref("Order"), "application/xml"), schemas={"Order": shape(id=STRING, parent=ref("Order"))}
+    )
+    assert "<Order><id>string</id><parent>…</parent></Order>" in act.parameters[0].description

@@ -17,6 +17,7 @@ class XmlOutlines:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._properties_by_schema: dict[int, tuple[Json, dict[str, Json]]] = {}
+        self._being_written: set[int] = set()  # An element that holds its own kind is written out once.
 
     def of(self, node: Any) -> str:
         """Such as `<Pet id="integer"><name>string</name></Pet>`; empty where the schema names no elements."""
@@ -79,8 +80,10 @@ class XmlOutlines:
 
     def _members(self, schema: Json, depth: int) -> tuple[str, str]:
         """An object's attributes and its content."""
-        if depth == 0:
+        properties = id(schema["properties"])
+        if depth == 0 or properties in self._being_written:
             return "", "…"
+        self._being_written.add(properties)
         attributes = content = ""
         for name, child in self._properties(schema).items():
             xml = object_of(child, "xml")
@@ -90,6 +93,7 @@ class XmlOutlines:
                 content += _value(child)
             else:
                 content += self._element(name, child, depth - 1)
+        self._being_written.remove(properties)
         return attributes, content
 
 
