@@ -62,6 +62,7 @@ _BRIEF = (
     _Detail(6, 4, (6,), 0),
     _Detail(0, 3, (4,), 0),
 )
+_MEMBERS_OF_A_WRITE = (6,)
 
 
 def signature(tool: Tool, room: int, *, query: str = "", full: bool = False) -> str:
@@ -72,11 +73,6 @@ def signature(tool: Tool, room: int, *, query: str = "", full: bool = False) -> 
         if len(text) <= room:
             break
     return shortened(text, room)
-
-
-def mention(tool: Tool) -> str:
-    """One line, for a tool that is unlikely to be the one wanted."""
-    return f"{tool.name}(...)  # {visible(shortened(_one_line(_summary(tool)), 60))}"
 
 
 class _Writer:
@@ -93,8 +89,14 @@ class _Writer:
             arguments.append(f"**more_{len(tool.parameters) - len(shown)}")
         elif tool._extra_fields is not None:
             arguments.append("**other_fields")
-        head = f"def {tool.name}({', '.join(arguments)}) -> {self._type(self._result, detail, bool(detail.words))}:"
+        head = f"def {tool.name}({', '.join(arguments)}) -> {self._returns(detail)}:"
         return "\n".join([head, *docstring(self._about(shown, detail, description_length), "  ")])
+
+    def _returns(self, detail: _Detail) -> str:
+        # Of an item that it has just made or changed, a script seldom wants more than what identifies it.
+        if not detail.words and self._tool.consequential and _is_one_item(self._result):
+            detail = detail._replace(members=_MEMBERS_OF_A_WRITE)
+        return self._type(self._result, detail, typed=bool(detail.words))
 
     def _parameters(self, detail: _Detail) -> list[Parameter]:
         required = [parameter for parameter in self._tool.parameters if parameter.required]
@@ -113,7 +115,10 @@ class _Writer:
 
     def _argument(self, parameter: Parameter, detail: _Detail) -> str:
         text = self._type(self._reader.argument(self._tool.name, parameter), detail, typed=True)
-        return f"{parameter.name}: {text}" if parameter.required else f"{parameter.name}: {text}=..."
+        if parameter.required:
+            return f"{parameter.name}: {text}"
+        # Most options are text, so a short signature states only the other types.
+        return f"{parameter.name}=..." if text == "str" and not detail.words else f"{parameter.name}: {text}=..."
 
     def _type(self, shape: Shape, detail: _Detail, typed: bool, level: int = 0, depth: int = 0) -> str:
         if depth > _MAX_DEPTH:
@@ -170,6 +175,11 @@ class _Writer:
 
     def _is_wanted(self, name: str) -> bool:
         return not self._wanted.isdisjoint(_words(name))
+
+
+def _is_one_item(shape: Shape) -> bool:
+    records = (option for option in options_of(shape) if isinstance(option, Record))
+    return any(member.key == "id" for record in records for member in record.members)
 
 
 def _is_wrapper(record: Record) -> bool:

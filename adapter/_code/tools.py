@@ -9,12 +9,13 @@ from typing import Any, Protocol, Self
 
 from adapter._code.journal import VERSION, Journal
 from adapter._code.script import Script
-from adapter._code.signatures import mention, signature
+from adapter._code.signatures import signature
 from adapter._code.source import Source, normalized
 from adapter._flow import Flow
 from adapter._spec.document import Document
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
+from adapter._text import shortened
 from adapter._tools.consent import Approve
 from adapter._tools.results.result import Result
 from adapter._tools.tool import Arguments, Tool, ToolCall, Wrapper
@@ -107,19 +108,20 @@ class SearchSignatures(_CodeTool):
         return self._listed([each for each in found if each.tool in self._tools], query, room)
 
     def _listed(self, found: list[_Ranked], query: str, room: int) -> str:
-        lines: list[str] = []
-        for each in found:
-            tool = self._tools[each.tool.name]
-            if not lines:
-                lines.append(signature(tool, min(_BEST_CHARS, room), query=query))
-            elif found[0].score < _SURE or each.score >= _UNLIKELY:
-                lines.append(signature(tool, _OTHER_CHARS, query=query))
+        """A signature for each tool that may well be the one meant, while there is room. The others are named."""
+        if not found:
+            return "No function fits that. Try other words."
+        best, *rest = found
+        lines, others = [signature(self._tools[best.tool.name], min(_BEST_CHARS, room), query=query)], []
+        for each in rest:
+            is_likely = best.score < _SURE or each.score >= _UNLIKELY
+            if is_likely and len("\n".join(lines)) + 2 * _OTHER_CHARS <= room:
+                lines.append(signature(self._tools[each.tool.name], _OTHER_CHARS, query=query))
             else:
-                lines.append(mention(tool))
-            room -= len(lines[-1]) + 1
-            if room < _OTHER_CHARS:
-                break
-        return "\n".join(lines) or "No function fits that. Try other words."
+                others.append(each.tool.name)
+        if others:
+            lines.append(f"# Also: {', '.join(others)}")
+        return shortened("\n".join(lines), room)
 
 
 class RunCode(_CodeTool):

@@ -325,9 +325,7 @@ for _ in range(2):
 def test_a_search_gives_signatures_and_an_exact_name_gives_more(plugin):
     tools = code_tools(plugin)
     found = tools.dispatch("search_tools", {"query": "list the tickets"})
-    assert found.startswith(
-        "def list_tickets(state: 'open'|'closed'=..., page: int=..., tenant: str=...) -> list[{id, "
-    )
+    assert found.startswith("def list_tickets(state: 'open'|'closed'=..., page: int=..., tenant=...) -> list[{id, ")
     assert "reporter: {id, login" in found and ".items()" in found and "Which tickets." not in found
     exact = tools.dispatch("search_tools", {"query": "list_tickets, upload"})
     assert "Which tickets." in exact and "title: str" in exact and "def upload(file: bytes=...)" in exact
@@ -366,4 +364,4 @@ def test_the_definitions_and_a_search_stay_small_for_any_description():
     assert len(json.dumps(tools.to_openai())) <= 3000
     for query in "do things", "act_1", "act_1 act_2 act_3 act_4 act_5":
         found = tools.dispatch("search_tools", {"query": query})
-        assert len(found) <= 4000 and found.endswith('"""')
+        assert len(found) <= 4000 and found.partition("\n# Also")[0].endswith('"""')

@@ -16,7 +16,8 @@ import sqlalchemy as sa
 
 from adapter._flow import blocking
 from adapter._fork import PerProcess
-from adapter._models.embeddings.embedder import Embedder, Vectors, embed
+from adapter._models.embeddings.embedder import Embedder, embed
+from adapter._models.embeddings.vectors import Vectors
 from adapter.chat._storage.database import Database, memories, memory_owners
 from adapter.errors import ArgumentError
 
