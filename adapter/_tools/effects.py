@@ -34,7 +34,7 @@ _PLAIN_VERBS = _set(
     "reboot restart shutdown suspend unsuspend logout signout unregister deregister unassign unlink unlock unblock "
     "unfollow unlike unpublish unarchive undelete uninstall unban unmute unpin unstar unset detach disassociate "
     "disconnect regenerate invalidate toggle increment decrement upsert overwrite submit abort dismiss discard "
-    "withdraw upvote downvote reopen del"
+    "withdraw upvote downvote reopen del rm"
 )
 """Words that can only be an order to change something."""
 _USUAL_VERBS = _set(
@@ -51,11 +51,15 @@ USUAL_NOUNS = _set(
 """Words that mostly name things: `GET /trash` lists the trash, but `GET /todos/1/trash` may fill it."""
 WRITE_VERBS = _PLAIN_VERBS | _USUAL_VERBS | USUAL_NOUNS
 
-_REPORTS = _set(
-    "status history log logs info information detail details fee fees count analytics stats statistics summary preview "
-    "options form meta metadata result results progress reason reasons eligibility estimate url time date on ons"
-)
+_LONE_NOUNS = _set("set edit change trigger drop mark turn launch register")
+_RUN_ON = re.compile(r"\b(delete|remove|destroy|create|revoke|purge)(?!d(?!oc|ev|ir)|ed|ing)(?=[a-z]{3})")
+"""A verb and its object in one word, as in `deletetodo` but not `deleteditems`."""
+_REPORTS = _set("status preview progress eligibility estimate reason reasons fee fees analytics on ons")
 """After a verb, these make the name that of a report about the change, as in `delete-status`."""
+_SETTERS = _set("set update change edit modify save reset clear toggle")
+"""These act on whatever follows, even on a status."""
+_ASPECTS = _set("history log info information detail count summary report form meta metadata result url time date")
+"""After a usual noun, these make a longer noun, as in `transferHistory`."""
 _FILLERS = _set(
     "this the endpoint method api operation call will to allow allows you use used is it can be permanently"
 )
@@ -63,7 +67,7 @@ _ARTICLES = _set("a an the all this your one")
 _PHRASES = {"logout": ("log out", "log off", "sign out"), "shutdown": ("shut down",)}
 
 _COMMAND_NAMES = _set("action act op operation cmd command do method")
-_SETTING_NAMES = _set("mode task function func verb")
+_SETTING_NAMES = _set("mode task function wsfunction func verb")
 _OVERRIDE_NAMES = _set("xhttpmethodoverride xhttpmethod xmethodoverride")
 _RECORDS = _set("audit audits log logs event events history activity activities changes permission permissions")
 _ABOUT_THE_REPLY = re.compile(
@@ -121,7 +125,7 @@ def says_it_writes(operation: Operation) -> bool:
 def is_named_as_write(operation_id: str, path: str, summary: str) -> bool:
     """`says_it_writes`, from the words themselves."""
     step, follows_item = _last_step(path)
-    name_words, step_words = _own_words(operation_id, path), words_of(step)
+    name_words, step_words = _own_words(operation_id, path, step), _words_of_step(step)
     by_name, by_path, by_summary = _sense_of_name(name_words), _sense_of_name(step_words), _sense_of_summary(summary)
     if by_name is _Sense.READS:  # Generators put `get` before every name, so the path and the summary can outvote it.
         return by_summary is _Sense.WRITES and by_path in (_Sense.WRITES, _Sense.MAY_WRITE)
@@ -142,11 +146,17 @@ def _has_verb_in_place(name_words: list[str], step_words: list[str], follows_ite
         return True
     if summary and _sense_of_summary(summary) is not _Sense.MAY_WRITE:
         return False
-    if follows_item and len(step_words) == 1 and step_words[0] in WRITE_VERBS:  # As in `/notes/{id}/archive`.
+    if _is_bare_verb(step_words, follows_item):
         return True
     if _acts_on_one(name_words) or _acts_on_one(step_words):
         return True
     return _starts_with_one_of(summary, name_words[-1:] + step_words[-1:])
+
+
+def _is_bare_verb(step_words: list[str], follows_item: bool) -> bool:
+    """As in `/cache/clear`. After an item's id a usual noun counts too, as in `/notes/{id}/archive`."""
+    verbs = WRITE_VERBS if follows_item else _USUAL_VERBS - _LONE_NOUNS
+    return len(step_words) == 1 and step_words[0] in verbs
 
 
 def _starts_with_one_of(summary: str, verbs: list[str]) -> bool:
@@ -157,9 +167,9 @@ def _starts_with_one_of(summary: str, verbs: list[str]) -> bool:
 
 def _acts_on_one(words: list[str]) -> bool:
     """`lockDoor` does, while `purchaseOrders` and `linkTracking` name things."""
-    if len(words) != 2 or words[0] not in USUAL_NOUNS or _is_report(words[1:]):
+    if len(words) != 2 or words[0] not in USUAL_NOUNS or words[1] in _REPORTS | _ASPECTS:
         return False
-    return not words[1].endswith(("s", "ing")) and words[1] not in READ_VERBS
+    return words[1] == "funds" or not (words[1].endswith(("s", "ing")) or words[1] in READ_VERBS)
 
 
 def _switches_among(parameters: Iterable[Parameter], schemas: Schemas, name: str) -> list[Parameter]:
@@ -202,8 +212,11 @@ def _is_command(parameter: Parameter, schemas: Schemas) -> bool:
     if parameter.location == "path":  # There, `{operation}` and `{task}` are the ids of such things.
         return _plain_name(parameter) in ("action", "cmd", "command")
     name = _plain_name(parameter)
-    # A free `mode` or `task` is mostly a filter, so it counts only where the description lists what it can be.
-    return name in _COMMAND_NAMES or (name in _SETTING_NAMES and bool(_listed_values(parameter, schemas)))
+    if name not in _SETTING_NAMES:
+        return name in _COMMAND_NAMES
+    # A `mode` or a `task` is mostly a filter, and is taken for one where its description names no change.
+    said = words_of(parameter.description)
+    return bool(_listed_values(parameter, schemas)) or not said or not _PLAIN_VERBS.isdisjoint(said)
 
 
 def _listed_values(parameter: Parameter, schemas: Schemas) -> list[Any]:
@@ -245,13 +258,18 @@ def _last_step(path: str) -> tuple[str, bool]:
     return "", False
 
 
-def _own_words(operation_id: str, path: str) -> list[str]:
+def _words_of_step(step: str) -> list[str]:
+    return words_of(_RUN_ON.sub(r"\1 ", step))
+
+
+def _own_words(operation_id: str, path: str, step: str) -> list[str]:
     """The words that an author chose. Generators add the method, and often make the whole name from the path."""
     name = re.sub(r"^GET_|Using(GET|HEAD)(_\d+)?$", "", operation_id)
     words = words_of(name)
     path_words = words_of(path)
-    is_from_route = words[:1] == ["get"] and "get" not in path_words and set(words[1:]) <= {*path_words, "by"}
-    if is_from_route and _sense_of_name(words_of(_last_step(path)[0])) is _Sense.WRITES:
+    has_method = "get" in words[:1] + words[-1:] and "get" not in path_words
+    is_from_route = has_method and set(words) <= {*path_words, "get", "by"}
+    if is_from_route and _sense_of_name(_words_of_step(step)) is _Sense.WRITES:
         return []
     return words
 
@@ -264,24 +282,26 @@ def _sense_of_name(words: list[str]) -> _Sense:
             return _Sense.READS
         if word in _PLAIN_VERBS:
             is_in_a_noun = index > 0 and not {"get", "list", "query", "read"}.isdisjoint(rest)
-            return _Sense.READS if is_in_a_noun or _is_report(rest) else _Sense.WRITES
+            if is_in_a_noun:
+                return _Sense.READS
+            return _Sense.NONE if _is_report(words[index:]) else _Sense.WRITES
     return _sense_of_ends(words)
 
 
 def _sense_of_ends(words: list[str]) -> _Sense:
-    if WRITE_VERBS.isdisjoint(words[:1] + words[-1:]) or _is_report(words[1:]):
+    if WRITE_VERBS.isdisjoint(words[:1] + words[-1:]) or _is_report(words):
         return _Sense.NONE
     return _Sense.MAY_WRITE
 
 
 def _starts_with_order(words: list[str]) -> bool:
-    if len(words) < 2 or _is_report(words[1:]):
+    if len(words) < 2 or _is_report(words):
         return False
     return words[0] in _PLAIN_VERBS or words[0] in _USUAL_VERBS
 
 
-def _is_report(rest: list[str]) -> bool:
-    return len(rest) == 1 and rest[0] in _REPORTS
+def _is_report(words: list[str]) -> bool:
+    return len(words) == 2 and words[1] in _REPORTS and words[0] not in _SETTERS
 
 
 def _sense_of_summary(summary: str) -> _Sense:

@@ -227,3 +227,22 @@ def offset_that_is_a_token(table, given, seen):
 def token_with_an_unusual_name(table, given, seen):
     rows, more = table.at(start_of(given.get("resume")), given)
     return {"rows": rows, "resume": token(more)}
+
+
+@style(number("first"), number("max"), LIMIT)
+def offset_called_first(table, given, seen):
+    return table.at(int(given.get("first", 0)), given)[0]
+
+
+@style(LIMIT, number("page", default=1))
+def page_from_zero_whatever_the_description_says(table, given, seen):
+    page = int(given.get("page", 0))
+    return {"content": table.page(page, given)[0], "number": page, "totalElements": len(table.rows)}
+
+
+@style(LIMIT)
+def link_that_is_always_there(table, given, seen):
+    start = int(given.get("at", 0))
+    rows, more = table.at(start, given)
+    url = f"/items?{urlencode(given | {'at': more or start + 1000})}"
+    return Reply(rows, headers={"Link": f'<{url}>; rel="next"; results="{str(bool(more)).lower()}"'})

@@ -38,6 +38,12 @@ def query(name, description="", **schema):
         ("/n", "op17", "This endpoint permanently deletes a note."),
         ("/n", "op17", "Marks a message as read"),
         ("/volume", "setVolume", ""),
+        ("/api/Todo/Delete", "apiTodoDeleteGet", ""),
+        ("/cache/clear", "CacheController_clear", ""),
+        ("/deletetodo", "deletetodo_deletetodo_get", "Deletetodo"),
+        ("/deleteHistory", "deleteHistory", ""),
+        ("/setStatus", None, ""),
+        ("/s", "deleteStatus", "Delete a status"),
         ("/door", "lockDoor", "Lock door"),
         ("/sendEmail", None, ""),
         ("/session/end", "end", "Log out"),
@@ -62,6 +68,8 @@ def test_a_get_that_says_it_writes_needs_consent(path, name, summary):
         ("/deploy_keys", "getDeployKeys", ""),
         ("/purchase-orders", "purchaseOrdersAll", "List Purchase Orders"),
         ("/settings", "settings", "Settings"),
+        ("/deleteditems", None, ""),
+        ("/cancellations", None, ""),
         ("/addresses", None, ""),
         ("/client/candelete", "Client_CanDelete", "Check if the client can be deleted"),
         ("/#Action=DescribeSnapshots", "GET_DescribeSnapshots", ""),
@@ -75,6 +83,7 @@ def test_a_read_that_only_resembles_a_write_stays_free(path, name, summary):
     ("parameter", "reads", "writes"),
     [
         (query("action", enum=["view", "delete"]), {"action": "view"}, {"action": "delete"}),
+        (query("task"), {"task": "item.view"}, {"task": "item.delete"}),
         (query("cmd"), {"cmd": "getInfo"}, {"cmd": "photos.remove"}),
         (query("delete", type="boolean"), {"delete": False}, {"delete": "true"}),
         (query("markAsRead", type="integer"), {}, {"markAsRead": 1}),
@@ -104,7 +113,7 @@ def test_a_bound_argument_counts():
         ("/audit-log", query("action")),
         ("/jobs", query("action", "Filter by action")),
         ("/a", query("deleted")),
-        ("/a", query("task")),
+        ("/a", query("task", "The kind of job.")),
     ],
 )
 def test_a_filter_is_no_write(path, parameter):

@@ -275,3 +275,26 @@ def test_a_token_of_several_parts_is_sent_whole(serve):
         [("key-marker", "a"), ("version-id-marker", "v1")],
         [("key-marker", "b")],
     ]
+
+
+def test_pages_that_share_their_ids_are_not_taken_for_one(serve):
+    rows = [{"id": number % 5, "date": f"day {number // 5}"} for number in range(17)]
+    assert list(paged(serve, "page_from_one", rows, 5)[1]["act"].items()) == rows
+
+
+def test_a_repeat_is_noticed_in_items_without_ids_that_hold_a_clock(serve):
+    server = serve(default=lambda seen: [{"name": name, "load": len(server.seen)} for name in "abc"])
+    assert len(list(live(server, STYLES["page_from_one"][0]).tools["act"].items())) == 3
+
+
+def test_an_empty_page_before_the_total_is_an_error(serve):
+    server = serve(default=lambda seen: {"data": [] if seen.query else numbered(3), "total": 9})
+    with pytest.raises(PagingError, match="empty"):
+        list(live(server, STYLES["offset"][0]).tools["act"].items())
+
+
+def test_an_error_with_the_status_200_is_no_empty_page(serve):
+    first = {"members": numbered(2), "next_cursor": "a"}
+    server = serve(default=lambda seen: {"ok": False, "error": "ratelimited"} if seen.query else first)
+    with pytest.raises(PagingError):
+        list(live(server, describe(parameter("cursor"))).tools["act"].items())

@@ -260,3 +260,18 @@ def test_headers_that_quote_a_secret_are_masked(serve):
     tools = live(serve(default=Reply(PNG, 201, headers)), describe(), credentials="s3cret-key").tools
     answer = tools.dispatch("act")
     assert "/a?key=" in answer and "s3cret" not in answer
+
+
+def test_next_goes_through_each_of_several_large_members(serve):
+    reply = {"code": 1, "out": "a" * 40_000, "users": numbered(3000), "err": {"text": "b" * 9000}}
+    tools = live(serve(default=reply), describe()).tools
+    parts = list(follow(lambda: tools, {}))
+    assert "".join(part["out"] for part in parts) == reply["out"] and ids(parts) == ids([reply])
+    assert "".join(part["err"]["text"] for part in parts) == reply["err"]["text"]
+
+
+def test_a_chosen_member_is_shown_whole_however_long(serve):
+    rows = [{"id": number, "body": str(number) * length} for number, length in enumerate([5, 40_000, 7, 20_000])]
+    tools = live(serve(default=rows), describe()).tools
+    shown = [row["body"] for part in follow(lambda: tools, {"_fields": ["body"]}) for row in part]
+    assert "".join(shown) == "".join(row["body"] for row in rows)

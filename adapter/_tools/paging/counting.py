@@ -32,7 +32,9 @@ class Counter:
 
     def _last_id(self) -> Any:
         member = self._paging.next
-        return member_at(self._items[-1], tuple(member.split("."))) if member else id_of(self._items[-1])
+        goes_backwards = self._input is not None and self._input.key == "endingbefore"
+        item = self._items[0 if goes_backwards else -1]
+        return member_at(item, tuple(member.split("."))) if member else id_of(item)
 
     def _described_first(self) -> int | None:
         schema = self._input.schema if self._input else {}
@@ -45,10 +47,12 @@ class Counter:
         """This page's number or offset. Where nothing tells, it is taken as 0: that can repeat, but cannot skip."""
         if (number := whole_number(given)) is not None:
             return number
-        echo = self._reply.echo_of(self._input.key) if self._input and self._paging.first is None else None
+        if self._paging.first is not None or self._input is None:
+            return self._first or 0
+        echo = self._reply.echo_of(self._input.key)
         if echo is not None and echo <= 1:
             return echo
-        return self._first or 0
+        return 0 if self._reply.is_page_zero else self._first or 0
 
     def _by_offset(self, offset: int) -> tuple[Step, int]:
         """The step, and at least how many items come before this page."""
@@ -71,10 +75,15 @@ class Counter:
         if reply.has_more:
             return Chance.CERTAIN
         if reply.total is not None and reply.total >= so_far and not self._total_may_be_of_the_page():
-            return Chance.CERTAIN if reply.total > so_far else None
+            return Chance.CERTAIN if reply.total > so_far else self._chance_at_total()
         if reply.page_count is not None and before == self._position.count:
             return Chance.CERTAIN if reply.page_count > self._position.pages + 1 else None
         return self._chance_by_size(so_far)
+
+    def _chance_at_total(self) -> Chance | None:
+        """A bare `total` that equals a round first page may count only that page."""
+        is_round_first_page = not self._position.pages and self._reply.at("total") == len(self._items)
+        return Chance.SLIGHT if is_round_first_page and len(self._items) % 10 == 0 else None
 
     def _total_may_be_of_the_page(self) -> bool:
         """Some servers count only what they send. That shows where a first page is exactly as large as was asked."""

@@ -24,6 +24,8 @@ _ANY_TOKEN = re.compile(r"(page)?(cursor|marker|token)|last(id|key)|bookmark")
 _SURELY_A_TOKEN = re.compile(r"next(page)?(token|cursor|marker)?|next(offset|pagenumber)|continuationtoken")
 _LISTING_ENDINGS = frozenset({"search", "query", "filter", "paginate"})
 _LISTING_VERBS = _LISTING_ENDINGS | {"list", "lists", "find", "get", "read", "describe", "fetch", "retrieve", "browse"}
+_TAKING_VERBS = frozenset({"process", "migrate", "receive", "pull", "consume", "dequeue", "pop", "reindex", "backfill"})
+"""A POST that starts with one of these may take a cursor, yet changes what it goes through."""
 _IN_LIST_ORDER = frozenset({"after", "startingafter", "startafter", "pageafter", "lastid", "lastseenid"})
 
 
@@ -144,7 +146,7 @@ class Detector:
         """The style by which the next page is worked out from this one. An argument that was given comes first."""
         if not self._may_count(reply):
             return None
-        usable = [found for found in self.inputs if self._can_count_with(found, reply)]
+        usable = [found for found in self.inputs if self._can_count_with(found, reply, arguments)]
         size = self.size_input()
         counts = ("page", "offset") if size and "page" in size.key else ("offset", "page")
         order = (*counts, "after_id", "token", "before_id")
@@ -152,7 +154,9 @@ class Detector:
         if not usable:
             return None
         chosen = usable[0]
-        return Paging(chosen.role if chosen.role in ("page", "offset") else "last_id", chosen.name)
+        if chosen.role in ("page", "offset"):
+            return Paging(chosen.role, chosen.name)
+        return Paging("last_id", chosen.name, "sort" if chosen.key == "searchafter" else None)
 
     @cached_property
     def _declared_reply(self) -> Envelope:
@@ -167,6 +171,8 @@ class Detector:
         operation = self._operation
         if operation.method not in SAFE_METHODS and operation.method != "POST":
             return True
+        if not _TAKING_VERBS.isdisjoint(effects.words_of(operation.operation_id or operation.path)[:1]):
+            return operation.method == "POST"
         return effects.says_it_writes(operation) and not (self._trusted and operation.method in SAFE_METHODS)
 
     def _may_count(self, reply: Envelope) -> bool:
@@ -177,14 +183,22 @@ class Detector:
             return self._operation.method in SAFE_METHODS and self.size_input() is not None
         return self._operation.method in SAFE_METHODS or self.is_listing or self.size_input() is not None
 
-    def _can_count_with(self, found: Input, reply: Envelope) -> bool:
+    def _can_count_with(self, found: Input, reply: Envelope, arguments: Mapping[str, Any]) -> bool:
         if found.role in ("size", "other"):
             return False
+        if found.key == "endingbefore":  # It leads backwards, which only whoever gave it wants.
+            return found.value_in(arguments) is not None
         if found.role in ("page", "offset"):
             return found.types != ["string"] or not (found.is_opaque or self._declares_a_token())
-        if found.role == "token":  # OpenStack's `marker` is the last item's id.
-            return found.key in ("marker", "cursor") and found.names_an_id and not self._declares_a_token()
+        if found.role == "token":
+            return self._takes_the_last_item(found, reply.items or [])
         return self._takes_the_last_id(found, reply.items or [])
+
+    def _takes_the_last_item(self, found: Input, items: list[Any]) -> bool:
+        """OpenStack's `marker` is the last item's id, and Elasticsearch's `search_after` is its `sort`."""
+        if found.key == "searchafter":
+            return bool(items) and isinstance(items[-1], dict) and "sort" in items[-1]
+        return found.key in ("marker", "cursor") and found.names_an_id and not self._declares_a_token()
 
     def _takes_the_last_id(self, found: Input, items: list[Any]) -> bool:
         if (

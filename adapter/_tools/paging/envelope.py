@@ -39,12 +39,15 @@ _TOTAL = re.compile(
     r"total(count|items|results|records|entries|elements|size|rows|hits|itemcount|itemscount|resultcount|recordcount)?"
     r"|(odata|hydra)(count|totalitems)|numfound|nbhits|(items|results|records)total"
 )
+_FILTERED_TOTAL = re.compile(r"recordsfiltered|filtered(count|total)|totalfiltered")
 _ROUGH_TOTAL = re.compile(r"(item|result|record)?s?count|estimatedtotal\w*|resultsizeestimate")
 _PAGE_COUNT = re.compile(r"(total|num|nb|numberof)?pages|(total)?pages?count|lastpage")
 _OF_A_BILL = re.compile(r"currency|subtotal|tax|shipping|discount|quantity|qty|unitprice")
+_PAGE_NUMBER = re.compile(r"number|(current)?page(number|index)?")
 _SIZE = re.compile(r"(page)?limit|\w*perpage|pagesize|pagelen|maxresults")
 _TELLING_HEADER = re.compile("next|total|page|more|cursor|continu|marker")
 _XML_MEMBER = re.compile(r"<(\w{0,20}(?:[nN]ext|Marker|Truncated)\w{0,20})>([^<]{0,4096})<")
+_NEXT_IS_EMPTY = re.compile(r'rel="next"; ?results="false"')  # Sentry always links to a next page.
 _RANGE_TOTAL = re.compile(r"(?!bytes)(?:\w+[ =])?\d+-\d+/(\d+)")
 
 
@@ -93,7 +96,7 @@ class Envelope:
     @property
     def is_one_thing(self) -> bool:
         """Whether the reply is an item that holds a list, as an order holds its lines, and not a page of a list."""
-        if not isinstance(self.body, dict) or id_of(self.body) is None:
+        if id_of(self.body) is None or any(key_of(name).startswith(("hasmore", "hasnext")) for name in self.body):
             return False
         return not (self.items is not None and self.path and _names_the_list(self.path, self._nouns))
 
@@ -109,7 +112,9 @@ class Envelope:
     @cached_property
     def link(self) -> str | None:
         """The `Link` header's next page."""
-        return next_link(self.headers["link"]) if "link" in self.headers else None
+        if "link" not in self.headers or _NEXT_IS_EMPTY.search(self.headers["link"]):
+            return None
+        return next_link(self.headers["link"])
 
     @cached_property
     def next_url(self) -> Member | None:
@@ -138,7 +143,7 @@ class Envelope:
     @cached_property
     def links_end_here(self) -> bool:
         """Whether the reply has a place for the way to the next page, and leaves it empty."""
-        if re.search(r'rel="?(prev|previous|first|last)\b', self.headers.get("link", "")):
+        if re.search(r'rel="?(prev|previous|first|last|next)\b', self.headers.get("link", "")):
             return self.link is None
         return any(_NEXT_URL.fullmatch(member.key) and member.value in (None, "") for member in self.members)
 
@@ -147,7 +152,8 @@ class Envelope:
         """How many items there are on all pages."""
         if in_range := _RANGE_TOTAL.fullmatch(self.headers.get("content-range", "")):
             return whole_number(in_range[1])
-        return self._number(_TOTAL)
+        matching = self._number(_FILTERED_TOTAL)
+        return self._number(_TOTAL) if matching is None else matching
 
     @property
     def rough_total(self) -> int | None:
@@ -172,6 +178,17 @@ class Envelope:
     @property
     def page_size(self) -> int | None:
         return self._number(_SIZE)
+
+    @property
+    def is_page_zero(self) -> bool:
+        """Whether the reply calls itself page 0, under whatever name."""
+        return self._number(_PAGE_NUMBER) == 0
+
+    @property
+    def length_of_map(self) -> int:
+        """How many rows there are where they come as an object, by their ids."""
+        maps = [member.value for member in self.members if isinstance(member.value, dict) and "." not in member.place]
+        return max((len(rows) for rows in maps if all(isinstance(row, dict) for row in rows.values())), default=0)
 
     def echo_of(self, key: str) -> int | None:
         """The page number or offset that the reply states under a parameter's own name."""
@@ -287,8 +304,13 @@ def _lists_in(holder: Json, path: Path) -> Iterator[tuple[Path, list[Any]]]:
         if isinstance(value, list):
             if not is_beside_the_list or (len(holder) <= 3 and _holds_items(value)):
                 yield (*path, name), value
-        elif len(path) + 1 < _DEEPEST and not is_beside_the_list and id_of(value) is None:
+        elif _is_within_reach(holder, len(path) + 1) and not is_beside_the_list and id_of(value) is None:
             yield from _lists_in(value, (*path, name))
+
+
+def _is_within_reach(holder: Json, depth: int) -> bool:
+    """Whether to look inside a member. GraphQL nests a list deeper than others do, in objects that hold little else."""
+    return depth < _DEEPEST or (depth < 2 * _DEEPEST and len(holder) <= 3)
 
 
 def _holds_items(values: list[Any]) -> bool:
@@ -303,13 +325,15 @@ def _members_in(holder: Json, path: Path, prefix: str) -> Iterator[Member]:
             yield from _next_among(value, place)
         elif not isinstance(value, list) or key.startswith(("next", "search")):
             yield Member(".".join(place), prefix + key, value)
-        if isinstance(value, dict) and len(place) < _DEEPEST:
+        if isinstance(value, dict) and _is_within_reach(holder, len(place)):
             yield from _members_within(value, place, key, prefix)
 
 
 def _members_within(value: Json, place: Path, key: str, prefix: str) -> Iterator[Member]:
     if key in ("next", "nextpage", "hydranext"):
         yield from _members_in(value, place, "next")
+    elif key == "total" and "value" in value:  # Elasticsearch's, which may be only a lower bound.
+        yield Member(".".join((*place, "value")), "count" if value.get("relation") == "gte" else key, value["value"])
     elif id_of(value) is None and not _OTHER_PAGES.fullmatch(key):
         yield from _members_in(value, place, prefix)
 

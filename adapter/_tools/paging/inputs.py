@@ -23,7 +23,7 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         r"(page|max|maxpage|batch|result|results)?(limit|size|count)|\w*perpage|pagelen(gth)?|per|top|take|rows|first"
         r"|(max|num|numberof)(results?|items|records|rows|entries|keys)?|ps|length"
     ),
-    "page": re.compile(r"(current|start|results?)?page(number|num|no|nr|nb|index|idx)?|p|pg"),
+    "page": re.compile(r"(current|start|results?)?page(number|num|no|nr|nb|index|idx)?|p|pg|current"),
     "offset": re.compile(
         r"(page|start|results?|rows?|records?)?offset|skip(count|results)?|firstresult"
         r"|(page)?start(index|at|row|position|record|result|element|from)?|from"
@@ -34,12 +34,12 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         r"|exclusivestart\w+|pageinfo|pagestate"
     ),
     "after_id": re.compile(r"(page|start|starting)?after(id)?|(since|last|from|min|lastseen)id|since|idgt|idafter"),
-    "before_id": re.compile(r"before(id)?|(max|until)id|idlt|idbefore|olderthan"),
+    "before_id": re.compile(r"(ending)?before(id)?|(max|until)id|idlt|idbefore|olderthan"),
 }
 _ABOUT_PAGES = re.compile(r"pagina|paging|next (page|set|batch)|previous (call|request|response)", re.IGNORECASE)
 _ABOUT_TIME = re.compile(r"\b(date|time|timestamp|datetime|epoch|unix|iso|seconds|milliseconds)\b", re.IGNORECASE)
 _ABOUT_IDS = re.compile(r"\b(id|identifier|uuid)s?\b", re.IGNORECASE)
-_VAGUE_OFFSETS = frozenset({"start", "from", "startat", "startfrom"})
+_VAGUE_NAMES = frozenset({"start", "from", "startat", "startfrom", "current"})
 
 
 class Input(NamedTuple):
@@ -88,6 +88,8 @@ def inputs_of(parameters: Sequence[Parameter], schemas: Schemas) -> list[Input]:
     """Each argument with its role. The body's come first: where both have one, the query's is often for show."""
     ordered = sorted(parameters, key=lambda parameter: parameter.location not in ("field", "body"))
     inputs = [found for parameter in ordered if not parameter.binary for found in _inputs_in(parameter, schemas)]
+    if {"first", "max"} <= {found.key for found in inputs}:  # Keycloak's `first` is no size, as GraphQL's is.
+        return [found._replace(role="offset") if found.key == "first" else found for found in inputs]
     if any(found.role == "size" for found in inputs):
         return inputs
     # Without a size beside it, `start` or `from` could be anything.
@@ -165,7 +167,9 @@ def _is_a_time(found: Input) -> bool:
 
 
 def _is_vague(found: Input) -> bool:
-    return found.key in _VAGUE_OFFSETS and not _ABOUT_PAGES.search(found.description)
+    if found.wire_name == "startAt" and found.types == ["integer"]:  # Jira's.
+        return False
+    return found.key in _VAGUE_NAMES and not _ABOUT_PAGES.search(found.description)
 
 
 def _with_member(holder: Any, path: tuple[str, ...], value: Any) -> Json:

@@ -12,7 +12,7 @@ from adapter._tools.paging.counting import Counter
 from adapter._tools.paging.detection import Detector, is_blank, says_there_is_more
 from adapter._tools.paging.envelope import Envelope, id_of
 from adapter._tools.paging.inputs import plain_arguments
-from adapter._tools.paging.position import Chance, Position, Step, digest_of, digest_of_item
+from adapter._tools.paging.position import Chance, Position, Step, digest_of, digest_of_item, digest_of_page
 from adapter._tools.paging.styles import Paging
 from adapter._tools.sending.exchange import Exchange, Link
 
@@ -70,11 +70,17 @@ class _PageReader:
         if stated.style is not None:
             return stated
         pointer = self._detector.by_pointer(reply)
-        if pointer is not None and not (reply.has_more and is_blank(_pointer_in(reply, pointer))):
+        if pointer is not None and self._can_follow(pointer):
             return pointer
         if self._position.was_pointed_at or (reply.links_end_here and not reply.has_more):
             return stated
         return self._detector.by_counting(reply, self._position.arguments) or stated
+
+    def _can_follow(self, pointer: Paging) -> bool:
+        reply = self._reply
+        if any(member.key.endswith("nextpageparameters") for member in reply.members):
+            return False  # Azure's search gives a URL that means nothing without a new body.
+        return not (reply.has_more and is_blank(_pointer_in(reply, pointer)))
 
     def _step(self) -> Step | None:
         paging, reply = self._paging, self._reply
@@ -120,6 +126,7 @@ class _PageReader:
             count=position.count + new_items,
             size=max(position.size, len(items)),
             items_place=".".join(self._reply.path or ()) if items else position.items_place,
+            began_at_start=position.began_at_start if position.pages else not self._given(),
             was_pointed_at=not self._is_counted,
             last_page=digest,
             last_item=digest_of_item(items[-1]) if items else 0,
@@ -146,10 +153,8 @@ class _PageReader:
         items = self._reply.items
         if items is None:
             return digest_of(self._reply.body)
-        ids = [id_of(item) for item in items]
-        # By ids, a repeat is noticed even where the items hold a clock or a signed URL.
-        are_distinct = len(ids) > 1 and None not in ids and len(set(ids)) == len(ids)
-        return digest_of(ids if are_distinct else items)
+        # A new URL or token shows that the walk moves on, unless every member is the same again.
+        return digest_of_page(items) if self._is_counted else digest_of(items)
 
     def _is_repeat(self, digest: int, step: Step | None) -> bool:
         """Pages of plain values can be equal by chance, so they repeat only if they also lead the same way."""
@@ -190,20 +195,29 @@ class _PageReader:
 
     def _dead_end(self) -> str | None:
         reply, style = self._reply, self._paging.style
-        if style == "none" or (self._position.pages and not reply.items):
+        if style == "none":
             return None
+        if self._position.pages and not reply.items:
+            return "the page that should hold them is empty" if self._ends_too_soon() else None
         if style is not None:
             return "the reply does not say where" if reply.has_more and reply.items else None
         if says_there_is_more(reply) or self._is_less_than_counted():
             return "no argument is known to lead there"
         return None
 
+    def _ends_too_soon(self) -> bool:
+        """Whether all the pages so far, even if full, would hold fewer items than this empty one counts."""
+        position = self._position
+        is_whole_walk = self._is_counted and position.began_at_start
+        return is_whole_walk and (self._reply.total or 0) > position.pages * position.size
+
     def _is_less_than_counted(self) -> bool:
         """Whether the first page of a list has fewer items than the reply counts."""
         reply = self._reply
-        if not reply.items or reply.has_more is False or reply.links_end_here or self._is_a_later_page():
+        length = reply.length_of_map if reply.items is None and self._detector.may_page else len(reply.items or ())
+        if not length or reply.has_more is False or reply.links_end_here or self._is_a_later_page():
             return False
-        return _counts_more_than(reply, len(reply.items))
+        return _counts_more_than(reply, length)
 
     def _is_a_later_page(self) -> bool:
         choosing = (found for found in self._detector.inputs if found.role not in ("size", "other"))

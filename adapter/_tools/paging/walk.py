@@ -49,7 +49,7 @@ class Walker(NamedTuple):
             page, exchange = fetched.page, fetched.exchange
             if not page.is_surplus:
                 self._check_count(position)
-                value = self._items_of(page) if as_items else exchange.response.body
+                value = self._items_of(page, position) if as_items else exchange.response.body
                 yield Emit(exchange.masked(value) if redact else value)
             if page.dead_end:
                 raise PagingError(f"{self.tool} has more items, but {page.dead_end}. {_HOW_TO_STATE_IT}")
@@ -117,10 +117,13 @@ class Walker(NamedTuple):
             return page._replace(following=self.by_arguments(following))  # A GET there would lack the body.
         return page
 
-    def _items_of(self, page: Page) -> list[Any]:
+    def _items_of(self, page: Page, position: Position) -> list[Any]:
         if page.items is not None:
             return page.items
-        if _is_empty(page.reply) or (isinstance(page.reply.body, dict) and self.detector.declares_a_list):
+        body = page.reply.body
+        is_in_a_walk = page.following is not None or position.pages > 0
+        lacks_its_list = isinstance(body, dict) and (is_in_a_walk or self.detector.declares_a_list)
+        if (lacks_its_list or _is_empty(page.reply)) and not _holds_something_else(page.reply):
             return []
         raise PagingError(
             f"The reply of {self.tool} holds no list of items that could be found. Say where it is, as in "
@@ -152,6 +155,14 @@ def _is_empty(reply: Envelope) -> bool:
     if not isinstance(body, dict) or reply.is_one_thing:
         return False
     return not body or None in body.values() or reply.has_more is not None
+
+
+def _holds_something_else(reply: Envelope) -> bool:
+    """An error that came with the status 200, or rows that are no list, must not pass for an empty page."""
+    body = reply.body
+    if not isinstance(body, dict):
+        return False
+    return bool(body.get("error") or body.get("errors") or body.get("ok") is False or reply.length_of_map > 1)
 
 
 def _meaning(target: str, without: list[str]) -> tuple[str, list[tuple[str, str]]]:

@@ -60,6 +60,7 @@ class Cursor(NamedTuple):
     def at(self, position: Position) -> "Cursor":
         """This cursor, with what is known of the pages before a position."""
         flags = (Chance.CERTAIN - position.chance) << 2 | position.was_pointed_at << 1 | position.may_repeat
+        flags |= position.began_at_start << 4
         return self._replace(
             pages=position.pages,
             count=position.count,
@@ -73,11 +74,12 @@ class Cursor(NamedTuple):
         """What `at` was given, as far as a cursor keeps it."""
         return Position(
             arguments,
-            chance=Chance(max(Chance.CERTAIN - (self.flags >> 2), 0)),
+            chance=Chance(max(Chance.CERTAIN - (self.flags >> 2 & 3), 0)),
             pages=self.pages,
             count=self.count,
             size=self.size,
             was_pointed_at=bool(self.flags & 2),
+            began_at_start=bool(self.flags & 16),
             may_repeat=bool(self.flags & 1),
             seen={self.last_page: self.pages - 1},
             last_page=self.last_page,

@@ -18,7 +18,7 @@ from adapter._wire.uploads import media_type_of
 
 LARGEST_FILE = 5 * 2**20
 _LONGEST_HEADER = 2000
-_PLACES = ("location", "operation-location", "azure-asyncoperation")
+_PLACES = ("location", "operation-location", "azure-asyncoperation", "odata-entityid")
 _FILENAME = re.compile(r'filename="?([^";]{1,200})')
 _NOT_YET_DONE = "Status 202: the request was accepted, but is not done yet. Check its outcome before relying on it."
 

@@ -1,5 +1,6 @@
 """The part of a reply that a model is shown at one time."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +15,9 @@ Path: TypeAlias = tuple[str | int, ...]
 
 _SLIMMEST_ITEM = 150
 """Below this many characters an item tells too little, and fewer items are shown instead."""
-_DEEPEST = 30
+_DEEPEST, _MOST_BULKS = 30, 8
+_MOST_ITEMS = 2**28
+"""A place within an item is counted in multiples of this, on top of the item's own index."""
 _MOST_IN_A_WRAPPER = 5
 NO_CONTENT = '{"ok":true}'
 
@@ -73,10 +76,12 @@ def whole(selection: Selection, room: int) -> Excerpt | None:
 def excerpt(selection: Selection, room: int, start: int = 0) -> Excerpt:
     """As much of a selection, from `start` on, as takes `room` characters."""
     value, path, fields, is_chosen, notes = selection
-    if path is not None and len(member_of(value, path)) > 1 and _is_the_bulk(value, path, room):
-        part = _of_list(value, path, room, start, fields, chosen=is_chosen)._replace(of_items=True)
-    else:
+    if path is None or len(member_of(value, path)) < 2 or not _is_the_bulk(value, path, room):
         part = _of_any(_picked(selection), room, start, chosen=is_chosen)
+    elif fields is not None and (within := _of_one_item(value, path, room, start, fields)) is not None:
+        part = within
+    else:
+        part = _of_list(value, path, room, start, fields, chosen=is_chosen)._replace(of_items=True)
     return part._replace(notes=notes + part.notes)
 
 
@@ -149,15 +154,63 @@ def _within_wrapper(fields: Fields, value: Any) -> Fields:
 
 
 def _is_the_bulk(value: Any, path: Path, room: int) -> bool:
-    """False where a small list stands beside something large."""
+    """Whether to go through this list alone. False where other large members beside it can be gone through too."""
     half = room // 2
-    return size_within(replaced(value, path, []), half) <= half or size_within(member_of(value, path), half) > half
+    if size_within(replaced(value, path, []), half) <= half:
+        return True
+    return size_within(member_of(value, path), half) > half and path not in _bulks_of(value, room)
+
+
+def _of_one_item(value: Any, path: Path, room: int, start: int, fields: Fields) -> Excerpt | None:
+    """A part of an item whose chosen members alone are too large. None where the item at `start` fits."""
+    items = member_of(value, path)
+    within, index = divmod(start, _MOST_ITEMS)
+    frame, _ = _frame(value, path, room // 2)
+    room -= len(as_json_text(frame))
+    item = fields.of(items[index : index + 1])
+    if not item or size_within(item, room) <= room:
+        return None
+    part = _of_any(item[0], room, within, chosen=True)
+    end: int | None = index + part.end * _MOST_ITEMS if part.end else index + 1
+    note = f"This is a part of item {index + 1:,} of {len(items):,}."
+    return Excerpt(replaced(frame, path, [part.value]), (note, *part.notes), None if end == len(items) else end)
 
 
 def _of_any(value: Any, room: int, start: int, *, chosen: bool) -> Excerpt:
+    """The large members are gone through one after another, and `start` counts through all of them."""
     if not start and size_within(value, room) <= room:
         return Excerpt(value)
-    path = _bulk_of(value, room)
+    bulks = _bulks_of(value, room)
+    path, before, length = _bulk_at(value, bulks, start)
+    others = [other for other in bulks if other != path]
+    for other in others:
+        value = replaced(value, other, type(member_of(value, other))())
+    part = _of_bulk(value, path, room, start - before, chosen=chosen)
+    if not others:
+        return part
+    end = before + (length if part.end is None else part.end)
+    note = f"Emptied here, and shown in other parts: {', '.join(map(_dotted, others))}."
+    is_last = part.end is None and path == bulks[-1]
+    return part._replace(notes=(*part.notes, note), end=None if is_last else end)
+
+
+def _bulk_at(value: Any, bulks: list[Path], start: int) -> tuple[Path, int, int]:
+    """The large member in which a place lies, how much comes before it, and its own length."""
+    before = 0
+    for path in bulks:
+        bulk = member_of(value, path)
+        length = max(len(bulk), 1) if isinstance(bulk, str | list | dict) else 1
+        if start < before + length or path == bulks[-1]:
+            break
+        before += length
+    return path, before, length
+
+
+def _dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def _of_bulk(value: Any, path: Path, room: int, start: int, *, chosen: bool) -> Excerpt:
     bulk = member_of(value, path)
     if isinstance(bulk, list):
         return _of_list(value, path, room, start, None, chosen=chosen)
@@ -169,27 +222,34 @@ def _of_any(value: Any, room: int, start: int, *, chosen: bool) -> Excerpt:
     return Excerpt(cut(value, room), ("Cut to fit.",))
 
 
-def _bulk_of(value: Any, room: int) -> Path:
-    """The place of the one list, text or object that makes a value too large."""
-    path: list[str | int] = []
-    spare = room // 2
-    while len(path) < _DEEPEST and _can_hold_the_bulk(value):
-        members = value.items() if isinstance(value, dict) else enumerate(value)
-        large = []
-        for key, member in members:
-            size = size_within(member, room // 2)
-            spare -= len(as_json_text(key)) + 4
-            if size > room // 2:
-                large.append(key)
-            else:
-                spare -= size
-            if spare < 0 or len(large) > 1:
-                return tuple(path)
-        if not large:
-            break
-        path.append(large[0])
-        value = value[large[0]]
-    return tuple(path)
+def _bulks_of(value: Any, room: int) -> list[Path]:
+    """The places of the few lists, texts and objects that make a value too large. Failing that, the value's own."""
+    bulks = list(islice(_large_parts(value, room // 2, _DEEPEST), _MOST_BULKS + 1))
+    return bulks if len(bulks) <= _MOST_BULKS else [()]
+
+
+def _large_parts(value: Any, spare: int, depth: int) -> Iterator[Path]:
+    large, spare = _large_members(value, spare) if depth and _can_hold_the_bulk(value) else ([], 0)
+    if not large:
+        yield ()
+    for key in large:
+        for path in _large_parts(value[key], spare // len(large), depth - 1):
+            yield key, *path
+
+
+def _large_members(holder: Any, spare: int) -> tuple[list[Any], int]:
+    """The members without which the rest fits, and the room that is then left. None if it would take many."""
+    if len(holder) > spare // 5:
+        return [], 0
+    members = holder if isinstance(holder, dict) else dict(enumerate(holder))
+    sizes = {key: size_within(member, spare) for key, member in members.items()}
+    spare -= sum(len(as_json_text(key)) + 4 + size for key, size in sizes.items())
+    large = set()
+    for key in sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_BULKS]:
+        if spare < 0 and isinstance(members[key], str | list | dict):
+            large.add(key)
+            spare += sizes[key]
+    return ([key for key in members if key in large], spare) if spare >= 0 else ([], 0)
 
 
 def _can_hold_the_bulk(value: Any) -> bool:
@@ -199,8 +259,9 @@ def _can_hold_the_bulk(value: Any) -> bool:
 def _of_text(value: Any, path: Path, room: int, start: int) -> Excerpt:
     text = member_of(value, path)
     shown = start_of(text[start : start + room], room) or text[start : start + 1]
-    if start + len(shown) < len(text) and (line_end := shown.rfind("\n", len(shown) * 3 // 4)) >= 0:
-        shown = shown[: line_end + 1]
+    if start + len(shown) < len(text):  # It ends with a whole line if it can, or else a whole word.
+        near_the_end = len(shown) * 3 // 4
+        shown = shown[: shown.rfind("\n", near_the_end) + 1 or shown.rfind(" ", near_the_end) + 1 or None]
     return _window(replaced(value, path, shown), path, "characters", start, len(shown), len(text))
 
 
@@ -231,7 +292,7 @@ def _of_list(value: Any, path: Path, room: int, start: int, fields: Fields | Non
     if slimmer is not None:
         notes += (slimmer.note(),)
     elif is_cut:
-        notes += ("This item is cut to fit. Fetch it by itself to read all of it.",)
+        notes += ("This item is cut to fit.",)
     window = _window(replaced(frame, path, fitting), path, "items", start, len(fitting), len(items))
     return window._replace(notes=window.notes + notes, is_thinned=bool(notes) and not chosen)
 
@@ -279,7 +340,7 @@ def _filled(items: list[Any], room: int) -> tuple[list[Any], bool]:
 def _window(value: Any, path: Path, unit: str, start: int, count: int, length: int) -> Excerpt:
     if count == length:
         return Excerpt(value)
-    place = f" in {'.'.join(map(str, path))}" if path else ""
+    place = f" in {_dotted(path)}" if path else ""
     end = start + count
     note = f"This shows {unit} {start + 1:,} to {end:,} of {length:,}{place}."
     if end >= length:

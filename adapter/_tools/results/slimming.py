@@ -66,9 +66,12 @@ class _Column:
     def _worth_when_nested(self) -> _Worth:
         if self.is_link:
             return _Worth.LINK
-        if len(self.path) == 2 and self.path[0] in _WRAPPERS:  # The item's own members are one level down.
+        path = self.path[1:] if self.path[0] in _WRAPPERS else self.path  # The item's own members may be a level down.
+        if len(path) == 1:
             return self._worth_in_item()
-        return _Worth.SHORT if len(self.path) == 2 and _NAMES.fullmatch(self.path[-1]) else _Worth.NESTED
+        if len(path) > 2 or not _NAMES.fullmatch(path[1]):
+            return _Worth.NESTED
+        return _Worth.IDENTITY if path[0] in ("state", "status") and path[1] == "name" else _Worth.SHORT
 
     @property
     def first_length(self) -> int:
