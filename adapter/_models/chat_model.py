@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from adapter._flow import Emit, Flow, Step, adrive, blocking, drive
 from adapter._models import chat_completions, responses
-from adapter._models.completion import Completion as Completion
-from adapter._models.completion import ModelCall as ModelCall
+from adapter._models.completion import Completion
 from adapter._models.endpoint import Endpoint, RequestRefused
 from adapter._models.ollama import check_prompt_flow
 from adapter._models.remedies import Remedy, remedies_for, room_to_reason
