@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from adapter._auth.api_client import ApiClient
 from adapter._auth.credentials import Credentials
@@ -46,6 +46,7 @@ class Options(TypedDict, total=False):
     include: Selector | None
     exclude: Selector | None
     consequential: Consequential
+    bind: Mapping[str, Any] | None
     overlays: Iterable[OverlaySource]
     headers: Mapping[str, str] | None
     cookies: bool
@@ -108,8 +109,10 @@ def assemble(found: Found, api_client: ApiClient, options: Options) -> Plugin:
 
 
 def chosen_tools(tools: Toolset, options: Options, source: str) -> Toolset:
-    """The tools as the options `consequential`, `include` and `exclude` leave them."""
+    """The tools as the options `bind`, `consequential`, `include` and `exclude` leave them."""
     tools = with_consent(tools, options.get("consequential"))
+    if values := options.get("bind"):
+        tools = tools.bind(**values)
     include, exclude = options.get("include"), options.get("exclude")
     if include is None and exclude is None:
         return tools

@@ -26,7 +26,7 @@ def import_plugins_from_config(path: str | os.PathLike[str], **options: Unpack[O
     Args:
         path: The file. Paths in it are relative to it.
         options: Options of `import_plugin_from_url` for every plugin, such as `client`. They replace the file's,
-            but `overlays`, `headers`, `consequential`, `include` and `exclude` are applied on top of the file's.
+            but `overlays`, `headers`, `bind`, `consequential`, `include` and `exclude` are applied on top.
 
     Raises:
         PluginImportError: The file has a mistake, a variable that it names is not set, or a source cannot be imported.
@@ -76,7 +76,7 @@ def import_configured_flow(config: Config, key: str, options: Options) -> Flow[P
     if "://" not in source:
         source = str(config.file(source))
     root = config.file(table.root) if table.root else None
-    unchosen = options | Options(consequential=None, include=None, exclude=None)
+    unchosen = options | Options(bind=None, consequential=None, include=None, exclude=None)
     with _placed(config, key, "credentials"):
         plugin = yield from import_source_flow(source, root, unchosen)
     with ExitStack() as on_failure:

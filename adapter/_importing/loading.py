@@ -38,6 +38,7 @@ def import_plugin_from_url(
     include: Selector | None = None,
     exclude: Selector | None = None,
     consequential: Consequential = None,
+    bind: Mapping[str, Any] | None = None,
     overlays: Iterable[OverlaySource] = (),
     headers: Mapping[str, str] | None = None,
     cookies: bool = False,
@@ -56,6 +57,7 @@ def import_plugin_from_url(
         include: Keeps only these tools: name globs, or a predicate.
         exclude: Leaves these tools out.
         consequential: Overrides which tools need consent: `{glob: bool}`, a predicate, globs that do, or a bool.
+        bind: Arguments to fix, in each tool that has them. A model neither sees nor sets them.
         overlays: OpenAPI Overlays, as paths or dicts, that change the description before it is read.
         headers: Sent to `url`'s origin, and to no other.
         cookies: Keep the cookies that the API sets and send them back. Each `with_credentials` view has its own.
@@ -144,6 +146,8 @@ def _import(url: str, folder: Path | None, content: bytes | None = None, **optio
         home = named_origin(url, "the address")
     headers = login_header(url) + checked_headers("the import", options.get("headers"))
     limits = options.get("limits") or Limits()
+    if not isinstance(limits, Limits):
+        raise TypeError(f"limits must be a Limits, as in Limits(timeout=10), not a {type(limits).__name__}")
     overlays = options.get("overlays")
     actions = (yield blocking(read_overlays, overlays, limits)) if overlays else []
     session = Session(limits, options.get("verify", True), options.get("client"), options.get("async_client"))

@@ -194,3 +194,10 @@ def test_a_command_is_told_which_tools_need_consent(desk, rules, expected):
 def test_a_mistaken_rule_is_wrong_usage(desk, rule, cause):
     result = command("tools", f"{desk.url}/schema", "--consequential", rule)
     assert (result.exit_code, cause in result.stderr) == (2, True)
+
+
+def test_python_takes_the_file_s_options_by_the_same_names():
+    plugin = adapter.import_plugin_from_spec(DESK, base_url="http://localhost", bind={"tenant": "acme"})
+    assert "/tickets?tenant=acme" in plugin.tools["tickets_list"].preview()
+    with pytest.raises(TypeError, match=r"as in Limits\("):
+        adapter.import_plugin_from_spec(DESK, limits={"timeout": 3})

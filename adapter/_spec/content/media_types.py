@@ -116,7 +116,7 @@ def has_positions(media: Json) -> bool:
 def _lists_patch_steps(schema: Json, schemas: Schemas) -> bool:
     """Swashbuckle lists JSON Patch for every body, so only the schema shows where one is meant."""
     step = schemas.resolve(schemas.resolve(schema).get("items", {}))
-    return {"op", "path"} <= step.get("properties", {}).keys()
+    return {"op", "path"}.issubset(step.get("properties", ()))
 
 
 def _rank(offer: Offer, schemas: Schemas) -> tuple[int, ...]:
