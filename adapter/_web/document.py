@@ -11,6 +11,7 @@ from graphlib import TopologicalSorter
 from importlib.resources import files
 from typing import NamedTuple
 
+_SUFFIXES = (".html", ".css", ".js")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
@@ -24,7 +25,8 @@ class Document(NamedTuple):
 
 
 def read_document() -> Document:
-    texts = {file.name: file.read_text("utf-8") for file in files(__package__).joinpath("static").iterdir()}
+    folder = files(__package__) / "static"
+    texts = {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.name.endswith(_SUFFIXES)}
     style = texts["page.css"]
     imports = {name: _IMPORT.findall(text) for name, text in sorted(texts.items()) if name.endswith(".js")}
     modules = (texts[name] for name in TopologicalSorter(imports).static_order())

@@ -12,7 +12,7 @@ const OUTCOMES = {
   declined: "Declined", passed_over: "Passed over", invalid: "Not sent", unknown: "May have happened",
 };
 const EXPLANATIONS = {
-  unknown: "The request was sent, but no sure answer came. Check whether it took effect before you repeat it.",
+  unknown: "No sure answer came, so this call may have taken effect. Check before you repeat it.",
   passed_over: "You moved on without approving this call, so it was not sent.",
 };
 
