@@ -44,8 +44,8 @@ class LiveConversation:
     def __init__(self, history: ChatHistory, catalogue: Catalogue, chat: Chat | None) -> None:
         self._history, self._catalogue = history, catalogue
         self._chat = chat and chat.with_history(history)
-        self._tools = _all_tools(catalogue.tools, chat)
-        self._calls = Calls(history, self._tools)
+        tools = _all_tools(catalogue.tools, chat)
+        self._calls, self._transcript = Calls(history, tools), Transcript(history, tools)
         self._task: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
         self._draft: list[str] = []
@@ -70,7 +70,7 @@ class LiveConversation:
             await asyncio.wait([self._task])
 
     def card(self, id: str) -> Card | None:
-        return Transcript(self._history, self._tools, self.busy).card(id)
+        return self._transcript.card(id, self.busy)
 
     async def say(self, text: str) -> None:
         await self._begin_turn(text)
@@ -113,8 +113,7 @@ class LiveConversation:
 
     def _views(self, exchanges: list[Exchange], draft: str, busy: bool) -> tuple[list[list[Any]], str | None]:
         """The items of each exchange and of the draft, and how a turn that broke off can go on."""
-        transcript = Transcript(self._history, self._tools, busy)
-        views = [list(transcript.items(exchange)) for exchange in exchanges]
+        views = [self._transcript.items(exchange, busy) for exchange in exchanges]
         views.append([answer_view(draft)] if draft else [])
         if busy or self._proposal or not self._is_unfinished():
             return views, None

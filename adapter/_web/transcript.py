@@ -39,12 +39,23 @@ def answer_view(text: str) -> dict[str, Any]:
 
 
 class Transcript:
-    """The items of `history`. While it is not `busy`, a call that was taken on and has no result may have happened."""
+    """The items of `history`. Unless a turn is `busy`, a call that was claimed and has no result may have happened."""
 
-    def __init__(self, history: ChatHistory, tools: Toolset, busy: bool) -> None:
-        self._history, self._calls, self._busy = history, Calls(history, tools), busy
+    def __init__(self, history: ChatHistory, tools: Toolset) -> None:
+        self._history, self._calls = history, Calls(history, tools)
+        self._finished: dict[int, tuple[Exchange, list[dict[str, Any]]]] = {}
 
-    def items(self, exchange: Exchange) -> Iterator[dict[str, Any]]:
+    def items(self, exchange: Exchange, busy: bool) -> list[dict[str, Any]]:
+        """Each action asks for all items again, and reading a call can mean decoding a file, so they are kept."""
+        seen, items = self._finished.get(id(exchange), (None, []))
+        if seen != exchange:
+            seen = replace(exchange, results=dict(exchange.results), interruptions=list(exchange.interruptions))
+            items = list(self._items(seen, busy))
+            if all(call.id in seen.results for call in seen.message.calls):
+                self._finished[id(exchange)] = seen, items
+        return items
+
+    def _items(self, exchange: Exchange, busy: bool) -> Iterator[dict[str, Any]]:
         message = exchange.message
         if message.role == "user":
             yield {"kind": "user", "text": message.text}
@@ -53,7 +64,7 @@ class Transcript:
         if message.cut_off:
             yield _mark("cut", _CUT_OFF.get(message.cut_off, "The answer was cut off."))
         for written in message.calls:
-            for card in self._cards(exchange, written):
+            for card in self._cards(exchange, written, busy):
                 yield card.view() | {"is_by_hand": card.id.startswith(BY_HAND)}
         for interruption in exchange.interruptions:
             if interruption.text.strip():
@@ -63,32 +74,32 @@ class Transcript:
             else:
                 yield _mark("failed", interruption.error or "This turn failed.")
 
-    def card(self, id: str) -> Card | None:
+    def card(self, id: str, busy: bool) -> Card | None:
         """A script's writes have its id, a dot and their number."""
         for exchange in reversed(self._history._exchanges):
             for written in exchange.message.calls:
                 if written.id in (id, id.rpartition(".")[0]):
-                    return next((card for card in self._cards(exchange, written) if card.id == id), None)
+                    return next((card for card in self._cards(exchange, written, busy) if card.id == id), None)
         return None
 
-    def _cards(self, exchange: Exchange, written: ModelCall) -> list[Card]:
+    def _cards(self, exchange: Exchange, written: ModelCall, busy: bool) -> list[Card]:
         call, result = self._calls.valid(written), exchange.results.get(written.id)
-        outcome = self._outcome_so_far(written, call) if result is None else result.outcome or "done"
+        outcome = self._outcome_so_far(written, call, busy) if result is None else result.outcome or "done"
         card = Card(written.id, written.name, outcome, call, written.arguments, result)
         script = call and self._calls.script(call)
-        return self._script_cards(card, script) if script else [card]
+        return self._script_cards(card, script, busy) if script else [card]
 
-    def _outcome_so_far(self, written: ModelCall, call: ToolCall | None) -> str:
+    def _outcome_so_far(self, written: ModelCall, call: ToolCall | None, busy: bool) -> str:
         if self._history._is_claimed(written.id):
-            return "running" if self._busy else "unknown"
+            return "running" if busy else "unknown"
         if call and call.consequential and written in self._history._open_calls:
             return "pending"
-        return "running" if self._busy else "waiting"
+        return "running" if busy else "waiting"
 
-    def _script_cards(self, card: Card, script: Script) -> list[Card]:
+    def _script_cards(self, card: Card, script: Script, busy: bool) -> list[Card]:
         """The script's own card, and one for each write that it has come to."""
         card = replace(card, script=script.code)
-        writes = [write_card(write, self._busy and card.result is None) for write in script.writes]
+        writes = [write_card(write, busy and card.result is None) for write in script.writes]
         if waiting := script.pending:
             writes.append(Card(waiting.id, waiting.tool.name, _UNDECIDED.get(card.outcome, "invalid"), waiting))
         last = writes[-1] if writes else None

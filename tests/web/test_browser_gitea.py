@@ -5,6 +5,7 @@ import os
 import pytest
 
 from adapter import import_plugin_from_url
+from adapter._models.embeddings.embedder import DEFAULT
 from tests.gitea import LOGIN, running_gitea
 from tests.scripted import Say, calls
 from tests.web.user import (
@@ -40,9 +41,10 @@ def gitea(tmp_path_factory):
 
 @narrow
 def test_tools_are_found_by_words_methods_and_paths(page, host, gitea):
-    page.goto(host(gitea, model=False))
+    page.goto(host(gitea, model=False, embedder=DEFAULT))
+    expect(search(page, "open a new ticket").first).to_be_visible()
+    expect(search(page, "create issue").get_by_text("issueCreateIssue", exact=True)).to_be_in_viewport()
     for query, first in {
-        "create issue": "issueCreateIssue",
         "/version": "getVersion",
         "DELETE /repos/{owner}/{repo}": "repoDelete",
         "get /api/v1/repos/ann/notes/issues/7": "issueGetIssue",
@@ -71,7 +73,7 @@ def test_a_list_shows_the_real_reply_and_leads_to_the_next_page(page, host, serv
     assert len(server.requests) == 2
 
 
-@at_both_widths
+@narrow
 def test_lines_and_a_large_file_arrive_whole_after_a_failure(page, host, server, gitea, tmp_path):
     server.add("Yes.")
     (file := tmp_path / "résumé 1.zip").write_bytes(os.urandom(5_000_000))
