@@ -192,11 +192,17 @@ class ChatModel:
             send, reader = responses.send, responses.Reader(self.name)
         with self._endpoint.failures():
             reply = yield self._endpoint.request(lambda client: send(client, self.name, request))
-            if request.stream:
-                yield from _read_stream_flow(reply, reader, emit=emit)
-            else:
-                reader.read_whole(_as_json(reply))
-            answer = reader.completion()
+        try:
+            with self._endpoint.failures():
+                if request.stream:
+                    yield from _read_stream_flow(reply, reader, emit=emit)
+                else:
+                    reader.read_whole(_as_json(reply))
+                answer = reader.completion()
+        except RequestRefused as refusal:
+            if reader.completion().text:  # To ask again would show its start twice.
+                raise ModelError(str(refusal), status=refusal.status) from None
+            raise
         if request.stream and answer.finish_reason is None:
             raise ModelError(f"The answer of the model {self._endpoint} broke off before its end")
         if answer.usage:

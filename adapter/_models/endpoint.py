@@ -108,11 +108,9 @@ class Endpoint:
             cause = self._quoted(error.__cause__ or error)
             raise ModelError(f"The connection to the model {self} failed or broke off: {cause}") from error
         except openai.OpenAIError as error:
-            raise ModelError(
-                f"The model {self} failed: {self._quoted(getattr(error, 'body', None) or error)}"
-            ) from None
+            raise self._reported_error(getattr(error, "body", None) or error) from None
         except ReportedFailure as error:
-            raise ModelError(f"The model {self} failed: {self._quoted(error.args[0])}") from None
+            raise self._reported_error(error.args[0]) from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise ModelError(f"The model {self} gave no answer in OpenAI's format: {self._quoted(error)}") from error
 
@@ -136,6 +134,14 @@ class Endpoint:
         if status in _REFUSALS:
             return RequestRefused(message, status=status, said=said, parameter=error.param)
         return ModelError(message, status=status)
+
+    def _reported_error(self, body: object) -> ModelError:
+        """OpenRouter answers 200 before it has asked the provider, and puts the real status in the error's `code`."""
+        said = self._quoted(body)
+        message = f"The model {self} failed: {said}"
+        if isinstance(body, dict) and body.get("code") in _REFUSALS:
+            return RequestRefused(message, status=body["code"], said=said, parameter=body.get("param"))
+        return ModelError(message)
 
     def _quoted(self, said: object) -> str:
         """What the server or the SDK said, without the key."""

@@ -27,6 +27,8 @@ _TUNING = frozenset(
     | {"presence_penalty", "frequency_penalty", "repetition_penalty", "reasoning_effort", "verbosity"}
     | {"parallel_tool_calls", "stream_options", "include"}
 )
+# What Gemini and Ollama call these settings when they refuse them.
+_NICKNAMES = {"presence_penalty": "penalty", "frequency_penalty": "penalty", "reasoning_effort": "support thinking"}
 _UNSUPPORTED = re.compile(
     r"unsupported|(not|n't) (\w+ )?(support|permitted|allowed|accept|available|enabled)|unknown|unrecogni[sz]ed"
     r"|unexpected|extra_forbidden|extra inputs|deprecated|cannot both|only .{0,40}(allowed|supported)",
@@ -60,6 +62,8 @@ def remedies_for(refusal: RequestRefused, request: Request, *, may_change_api: b
     if refusal.status in (400, 422):
         yield from _for_settings(refusal, request)
     yield from _for_messages(refusal)
+    if refusal.status in (400, 422) and not refusal.parameter and _UNSUPPORTED.search(refusal.said):
+        yield Remedy("left out all tuning settings", _without_tuning, lasting=False, loses_something=True)
 
 
 def room_to_reason(request: Request, answer: Completion) -> Remedy | None:
@@ -108,8 +112,10 @@ def _spellings(name: str, request: Request) -> list[str]:
     """What the server may call a setting."""
     if request.api == "responses":
         path = WIRE_NAMES.get(name, name)
-        return [path, path.partition(".")[0], name]
-    return [request.limit_name if request.limit_name and name in _LIMITS else name]
+        return [path, path.partition(".")[0], name, _NICKNAMES.get(name, name)]
+    if request.limit_name and name in _LIMITS:
+        return [request.limit_name]
+    return [name, _NICKNAMES.get(name, name)]
 
 
 def _is_blamed(name: str, refusal: RequestRefused, *, loosely: bool) -> bool:
@@ -120,6 +126,12 @@ def _is_blamed(name: str, refusal: RequestRefused, *, loosely: bool) -> bool:
     if loosely or "_" in name:
         return bool(re.search(rf"(?<![\w/]){pattern}(?![\w/])", refusal.said, re.IGNORECASE))
     return not refusal.parameter and bool(re.search(rf"""(['"`]){pattern}\1|: {pattern}$""", refusal.said))
+
+
+def _without_tuning(request: Request) -> Request:
+    """For a refusal that names nothing. A limit on tokens is also one on cost, so it stays."""
+    tuning = (request.settings.keys() & _TUNING) - {*_LIMITS, "max_output_tokens"}
+    return replace(request, settings=request.settings | dict.fromkeys(tuning))
 
 
 def _without_setting(name: str, only_value: Any, request: Request) -> Request:

@@ -168,6 +168,8 @@ def test_refused_settings_are_renamed_or_left_out_and_not_sent_again(server, ask
         (Fail(400, "`temperature` is deprecated for this model."), "temperature"),
         (Fail(400, "max_tokens is too large: 90000. This model supports at most 16384", "max_tokens"), "max_tokens"),
         (Fail(400, "Argument not supported on this model: presencePenalty"), "presence_penalty"),
+        (Fail(400, "Penalty is not enabled for models/gemini"), "presence_penalty"),
+        (Raw('{"error": {"code": 400, "message": "Unsupported parameter: temperature"}}'), "temperature"),
     ],
 )
 def test_only_the_setting_that_is_blamed_goes(server, refusal, gone):
@@ -179,7 +181,7 @@ def test_only_the_setting_that_is_blamed_goes(server, refusal, gone):
 @pytest.mark.parametrize(
     "refusal",
     [
-        Fail(400, "The provider does not support this model"),
+        Fail(400, "The provider is out of capacity"),
         Fail(400, "Invalid schema for response_format", "response_format"),
         Fail(401, "Unsupported parameter: 'temperature'", "temperature"),
     ],
@@ -189,6 +191,21 @@ def test_other_errors_are_not_worked_around(server, refusal):
     with pytest.raises(ModelError, match=refusal.message):
         model.complete([user("hello")])
     assert len(server.requests) == 1
+
+
+def test_a_refusal_that_names_nothing_costs_only_the_tuning(server):
+    refusal = Fail(400, "The provider does not support these sampling options")
+    server.add(refusal, "hi").model(top_k=3, max_tokens=50, provider={"zdr": True}).complete([user("hello")])
+    assert server.requests[1].keys() & {"top_k", "max_tokens", "provider"} == {"max_tokens", "provider"}
+
+
+def test_a_refusal_in_a_stream_is_overcome_only_before_any_text(server):
+    error = 'data: {"error": {"code": 400, "message": "temperature is unsupported"}}\n\n'
+    text = 'data: {"choices": [{"delta": {"content": "one"}}]}\n\n'
+    server.add(Raw(error, "text/event-stream"), "hi", Raw(text + error, "text/event-stream"), "never")
+    assert list(iterate(server.model(temperature=0)._stream_flow([user("hello")]))) == ["hi"]
+    with pytest.raises(ModelError, match="temperature"):
+        drive(server.model(temperature=0)._stream_flow([user("hello")]))
 
 
 def test_a_change_that_did_not_help_is_forgotten(server):
