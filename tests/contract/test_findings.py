@@ -98,6 +98,12 @@ def test_a_list_of_choices_is_tried_at_once_and_a_refused_one_is_singled_out(des
     assert failure.request == 'show[0] as "c"'
 
 
+@pytest.mark.parametrize(("busy", "status"), [(1, "passed"), (2, "failed")])
+def test_a_server_may_be_busy_once(described, serve, busy, status):
+    server = serve(default=lambda seen: Reply(status=503 if len(server.seen) <= busy else 200))
+    assert outcomes(described({"/a": {"get": operation("a")}}), base_url=server.url)["a"].status == status
+
+
 def test_an_operation_that_is_not_there_fails(described, serve):
     file = described({"/a": {"get": operation("a", responses=ONLY_SUCCESS)}})
     assert outcomes(file, base_url=serve(default=Reply(status=405)).url)["a"].status == "failed"

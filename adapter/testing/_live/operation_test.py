@@ -251,7 +251,7 @@ class _OperationTest:
         is_in_use = _IN_USE.search(reply.content or b"") is not None
         if not is_in_use and (yield from self._was_promised(attempt)):
             mismatch = Mismatch("status", "success, as the description allows this request", self._run.shown(reply))
-            prober.fail(probe.label, attempt.exchange, mismatch, probe.label)
+            prober.fail(probe.label, attempt.exchange, mismatch, _subject_of(probe))
         elif is_in_use or probe.role == "plain":
             prober.notes[f"{probe.label} was refused: {self._run.shown(reply)}"] = None
 
@@ -299,6 +299,11 @@ class _OperationTest:
             yield from behavior.check_update(self._prober)
         elif self._endpoint.action == "deletes":
             yield from behavior.check_delete(self._prober, self._accepted[0].probe)
+
+
+def _subject_of(probe: Probe) -> str:
+    """The options of one enum are likely to be refused for one reason, and so count as one fault."""
+    return probe.varied.label if probe.varied and probe.varied.options else probe.label
 
 
 def _option_of(attempt: Attempt) -> str | None:

@@ -85,6 +85,8 @@ class Prober:
             return None
         try:
             reply, item = yield from self._exchange(guarded, exchange)
+            if reply.status == 503 and 503 not in self._server_errors:  # It may only have been busy.
+                reply, item = yield from self._exchange(guarded, exchange)
         except NoReply as silence:
             self.fail(probe.label, exchange, Mismatch("reply", "a whole one", str(silence)))
             self._silences += 1

@@ -67,8 +67,15 @@ def side_effect_of(tool: HttpTool, action: Action) -> str:
         return ""
     if heard & _OUTWARD or object_of(tool._operation.node, "callbacks"):
         return "it may make the server call another host, or notify someone"
-    if action == "changes" and _FAR_REACHING.intersection(words(_last_step(tool.path))):
+    return _reach_of_change(tool.path) if action == "changes" else ""
+
+
+def _reach_of_change(path: str) -> str:
+    step = words(_last_step(path))
+    if _FAR_REACHING.intersection(step):
         return "it may change more than the item that it names"
+    if {"rename", "move"}.intersection(step) and not any(map(is_id_name, PLACEHOLDER.findall(path)[-1:])):
+        return "it would change the name by which the item is deleted again"
     return ""
 
 
