@@ -15,8 +15,10 @@ from adapter._text import shortened
 from adapter._tools.consent import log_outcome, run_call
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.results.errors import error_result
+from adapter._tools.results.fields import Fields
 from adapter._tools.results.result import Result
 from adapter._tools.results.shaping import as_plain
+from adapter._tools.results.view import FIELDS, read_fields
 from adapter._tools.tool import Tool, ToolCall
 from adapter._wire.uploads import Upload
 from adapter.errors import AdapterError, APIError, ArgumentError, FunctionError, NeedsEventLoop
@@ -38,6 +40,19 @@ def read(tool: Tool, positional: tuple[Any, ...], keywords: dict[str, Any]) -> T
     given = tool._from_model(given)
     checked = tool.check(given)
     return ToolCall(tool, {name: checked[name] for name in given if name in checked})
+
+
+def fields_of(tool: Tool, keywords: dict[str, Any]) -> Fields | None:
+    """The members that `_fields` chooses, unless that is the API's own argument. Raises `ArgumentError`."""
+    paths = read_fields(tool.name, tool._take_own(dict(keywords)).get(FIELDS.name))
+    return Fields(paths) if paths and "*" not in paths else None
+
+
+def narrowed(reply: Any, fields: Fields | None) -> Any:
+    """A reply with only the chosen members. Where it lacks any of them, as an envelope does, it stays whole."""
+    if fields is None or not isinstance(reply, dict | list) or fields.missing_from(reply):
+        return reply
+    return fields.of(reply)
 
 
 def returns_file(tool: Tool) -> bool:

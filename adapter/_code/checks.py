@@ -59,13 +59,24 @@ def _wrong_arguments(call: ast.Call, tool: Tool, constants: dict[str, ast.expr])
         yield call.lineno, f"arguments are given by name, as in {tool.name}({example})"
         return
     given = {}
-    for keyword in call.keywords:
+    keywords = [each for keyword in call.keywords for each in _unpacked(keyword)]
+    for keyword in keywords:
         if keyword.arg is not None:
             name, faults = _argument_faults(tool, keyword.arg, keyword.value, constants)
             given[name] = keyword
             yield from ((keyword.lineno, fault) for fault in faults)
-    if all(keyword.arg for keyword in call.keywords):  # Otherwise `**` may bring the rest.
+    if all(keyword.arg for keyword in keywords):  # Otherwise `**` may bring the rest.
         yield from ((call.lineno, f"{name}: is required") for name in _missing(tool, given))
+
+
+def _unpacked(keyword: ast.keyword) -> Iterator[ast.keyword]:
+    """`**{"a": 1}` as `a=1`. An entry whose key is not written out has no name."""
+    if keyword.arg is not None or not isinstance(keyword.value, ast.Dict):
+        yield keyword
+        return
+    for key, value in zip(keyword.value.keys, keyword.value.values, strict=True):
+        name = str(key.value) if isinstance(key, ast.Constant) else None
+        yield ast.copy_location(ast.keyword(name, value), value)
 
 
 def _argument_faults(tool: Tool, name: str, node: ast.expr, constants: dict[str, ast.expr]) -> tuple[str, list[str]]:
@@ -74,7 +85,7 @@ def _argument_faults(tool: Tool, name: str, node: ast.expr, constants: dict[str,
     named += [parameter for parameter in tool.parameters if parameter.wire_name == name]
     if named:
         return named[0].name, list(_wrong_values(tool, named[0], node, constants))
-    if name == FIELDS.name:  # It is let pass, and the script gets every field.
+    if name == FIELDS.name:
         return name, []
     is_extra_field = tool._body and tool._body.extra_field(name) and name not in tool._bound
     return name, [] if is_extra_field else _faults_of(tool, {name: None})

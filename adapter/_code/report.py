@@ -19,11 +19,11 @@ _HEADINGS = {"done": "ran", "failed": "failed", "unknown": "may_have_run"}
 _VALUE_LENGTHS = (200, 60, 20)
 
 
-def success(value: Any, printed: str, steps: Sequence[Step], limit: int) -> Result:
+def success(value: Any, printed: str, steps: Sequence[Step], limit: int, *, has_value: bool) -> Result:
     """The script's value. It is bare unless there is more to say."""
     if value is None and printed:
         value, printed = printed, ""
-    beside = _about_writes(value, steps, limit // 2)
+    beside = _about_writes(value, steps, limit // 2, has_value)
     if printed:
         beside["printed"] = shortened(printed, limit // 4)
     shown = f"{len(value):,} bytes, not shown" if isinstance(value, bytes) else as_plain(value)
@@ -51,11 +51,11 @@ def failure(reason: str, printed: str, steps: Sequence[Step], limit: int, error:
     return Result(values.dumps(told), failed=True, structured=told, error=error)
 
 
-def _about_writes(value: Any, steps: Sequence[Step], room: int) -> dict[str, Any]:
+def _about_writes(value: Any, steps: Sequence[Step], room: int, has_value: bool) -> dict[str, Any]:
     """A script may catch the error of a write and then say nothing of it, or give no result at all."""
     writes = [step for step in steps if step.is_approved]
     if not writes:
-        return {"note": _NO_VALUE} if value is None else {}
+        return {"note": _NO_VALUE} if value is None and not has_value else {}
     if value is None or any(step.outcome != "done" for step in writes):
         return {"writes": _writes(writes, room)}
     return {}

@@ -11,6 +11,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
+from adapter._code.modules import MODULES, PRELUDE
 from adapter._flow import Flow, blocking
 from adapter.errors import AdapterError, LimitExceeded, needs_extra
 from adapter.limits import Limits
@@ -72,12 +73,16 @@ class Sandbox:
         """
         try:
             session = yield blocking(self._open)
-            state = yield from self._step(partial(session.feed_start, self._source, print_callback=self._print))
+            files = monty.OSAccess([monty.MemoryFile(f"/{name}.py", source) for name, source in MODULES.items()])
+            feed = partial(session.feed_start, self._source, print_callback=self._print, os=files)
+            state = yield from self._step(feed)
             while not isinstance(state, monty.MontyComplete):
                 if isinstance(state, monty.NameLookupSnapshot):
                     state = yield from self._step(_look_up, state, is_function(state.variable_name))
                 elif state.is_os_function and state.function_name not in _SLEEPS:
-                    state = yield from self._step(state.resume_not_handled)
+                    # Only an import is served, and only from the files in memory.
+                    is_import = state.function_name == "import"
+                    state = yield from self._step(state.resume_auto if is_import else state.resume_not_handled)
                 else:
                     value = yield from answer(self._request(state))
                     key = "exception" if isinstance(value, Exception) else "return_value"
@@ -111,6 +116,7 @@ class Sandbox:
                 raise ScriptError(f"The sandbox cannot be started: {error}") from error
             session = self._resources.enter_context(self._checkout(pool))
             self._worker = session.worker_pid
+            session.feed_run(PRELUDE)
             return session
 
     def _checkout(self, pool: monty.Monty) -> monty.MontySession:
@@ -145,9 +151,10 @@ class Sandbox:
         if isinstance(cause, TimeoutError) and "time limit" in str(cause):
             return self._out_of_time()
         frames = error.traceback()
-        place = f"line {frames[-1].line}: " if frames else ""
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f"line {own[-1].line}: " if own else ""
         hint = _HINTS.get(type(cause).__name__)
-        return ScriptError(place + error.display("type-msg") + (f". {hint}" if hint else ""))
+        return ScriptError(place + error.display("type-msg").replace("__call_", "") + (f". {hint}" if hint else ""))
 
     def _out_of_time(self) -> LimitExceeded:
         return LimitExceeded("The script computed for too long", "max_script_seconds", self._limits.max_script_seconds)

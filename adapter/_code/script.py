@@ -91,7 +91,8 @@ class Script:
                 printed = sandbox.printed
             if self._position < len(self._journal.steps):
                 raise _diverged()
-            return report.success(self._checked_size(value, "result"), printed, self._journal.steps, limit)
+            value = self._from_script(value, "result")
+            return report.success(value, printed, self._journal.steps, limit, has_value=source.has_value)
         except (ConsentRequired, NeedsEventLoop, StorageError):
             raise
         except AdapterError as error:
@@ -106,7 +107,8 @@ class Script:
             return NameError(f"name {request.function!r} is not defined")
         self._check_limits(1, 0)
         try:
-            call = calls.read(target.tool, request.positional, self._checked_size(request.keywords, "arguments"))
+            call = calls.read(target.tool, request.positional, self._from_script(request.keywords, "arguments"))
+            fields = calls.fields_of(target.tool, request.keywords)
         except ArgumentError as error:
             self._calls_made += 1
             log_call(target.tool.name, "invalid")
@@ -115,7 +117,9 @@ class Script:
         self._calls_made += step.pages
         self._bytes_given += len(step.reply) + len(step.arguments or "")
         self._check_limits(0, 0)
-        return values.loads(step.reply) if step.outcome == "done" else RuntimeError(step.error)
+        if step.outcome != "done":
+            return RuntimeError(step.error)
+        return calls.narrowed(values.loads(step.reply), fields)
 
     def _step_flow(self, call: ToolCall, target: Target, line: int) -> Flow[Step]:
         """The script's next step: from the journal if it has been here before."""
@@ -229,11 +233,14 @@ class Script:
         if time.monotonic() + ahead > self._deadline:
             raise LimitExceeded("The script took too long", "script_timeout", self._limits.script_timeout)
 
-    def _checked_size(self, value: Any, what: str) -> Any:
+    def _from_script(self, value: Any, what: str) -> Any:
         limit = self._limits.max_response_bytes
         if not values.is_within(value, limit):
             raise LimitExceeded(f"There is too much data in the script's {what}", "max_response_bytes", limit)
-        return value
+        try:
+            return values.without_instances(value)
+        except RecursionError:
+            raise ScriptError(f"There is too much nesting in the script's {what}") from None
 
 
 def _digest(text: str) -> str:

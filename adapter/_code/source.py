@@ -72,6 +72,7 @@ class Source:
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self._bytes.split(b"\n"))]
         self.bindings = Counter(filter(None, map(_bound_name, self.nodes)))
         """How many places give each of the script's own names a value."""
+        self._used = {node.id for node in self.nodes if isinstance(node, ast.Name)}
 
     def calls(self) -> Iterator[tuple[ast.Call, Target]]:
         """Each place that calls a tool by its name."""
@@ -89,13 +90,41 @@ class Source:
         """The text for the sandbox. Every line keeps its number."""
         # `return` goes in front of any other edit at its place, as the sort is stable.
         edits = [_Edit(self._start(last), self._start(last), "return ") for last in _last_expressions(self.nodes[0])]
-        edits += [edit for node in self.nodes for edit in self._edits(node)]
+        edits += [edit for call, _ in self.calls() for edit in self._as_lists(call)]
+        edits += [edit for node in self.nodes for edit in self._edits(node) + self._statement_edits(node)]
         pieces, position = [], 0
         for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
             line_breaks = "\\\n" * self._bytes.count(b"\n", start, end)
             pieces += [self._bytes[position:start].decode(), text, line_breaks]
             position = end
-        return "".join([*pieces, self._bytes[position:].decode()])
+        ending = "\nresult" if self._ends_on_result else ""
+        return "".join([*pieces, self._bytes[position:].decode(), ending])
+
+    @property
+    def has_value(self) -> bool:
+        """Whether it ends on an expression, so that `None` is its answer rather than the lack of one."""
+        return self._ends_on_result or any(_last_expressions(self.nodes[0]))
+
+    @property
+    def _ends_on_result(self) -> bool:
+        match self.nodes[0]:
+            case ast.Module([*_, ast.Assign([ast.Name("result")])]):
+                return True
+        return False
+
+    def _as_lists(self, call: ast.Call) -> Iterator[_Edit]:
+        """The sandbox would hand a range or a dict's view to the host as text."""
+        for keyword in call.keywords:
+            match keyword.value:
+                case ast.Call(ast.Name("range") | ast.Attribute(_, "keys" | "values")):
+                    yield from self._around(keyword.value, "[*", "]")
+
+    def _around(self, node: ast.expr, before: str, after: str) -> list[_Edit]:
+        start, end = self._start(node), self._end(node)
+        return [_Edit(start, start, before), _Edit(end, end, after)]
+
+    def _is_unused(self, node: ast.Import | ast.ImportFrom) -> bool:
+        return "*" not in self.bindings and self._used.isdisjoint(map(_bound_name, node.names))
 
     def _target(self, call: ast.Call) -> Target | None:
         match call.func:
@@ -121,8 +150,17 @@ class Source:
                 return [_Edit(self._start(node), self._end(node) - len(rest.lstrip()), "")]
             # The sandbox makes a list of a generator expression, and `next` takes no list.
             case ast.Call(ast.Name("next"), [ast.GeneratorExp() as generator, *_]):
-                start, end = self._start(generator), self._end(generator)
-                return [_Edit(start, start, "(iter"), _Edit(end, end, ")")]
+                return self._around(generator, "(iter", ")")
+            case ast.Call(ast.Name("next"), [ast.Call() as items, *_]):
+                return self._around(items, "iter(", ")")
+            case ast.Call(ast.Attribute(ast.Name("asyncio"), "gather") as function):
+                return [_Edit(self._start(function), self._end(function), "__gather")]
+        return []
+
+    def _statement_edits(self, node: ast.AST) -> list[_Edit]:
+        match node:
+            case ast.Import() | ast.ImportFrom() if self._is_unused(node):
+                return [_Edit(self._start(node), self._end(node), "("), _Edit(self._end(node), self._end(node), ")")]
             case ast.Delete([ast.Subscript(holder, key) as item]) if not isinstance(key, ast.Slice):
                 bracket = self._bytes.index(b"[", self._end(holder))
                 return [

@@ -57,6 +57,17 @@ def is_within(value: Any, limit: int) -> bool:
     return limit >= 0
 
 
+def without_instances(value: Any) -> Any:
+    """A value in which each instance of a script's own class is the dict of its attributes."""
+    if hasattr(value, "attributes"):
+        value = value.attributes
+    if isinstance(value, dict):
+        return {key: without_instances(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_instances(item) for item in value]
+    return value
+
+
 def _without_uploads(value: Any) -> Any:
     if isinstance(value, Upload):
         assert isinstance(value.content, bytes)  # A script has no open file.

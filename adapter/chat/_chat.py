@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import secrets
-from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
-from contextlib import aclosing, closing, suppress
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, aclosing, closing, suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ from adapter._models.embeddings.embedder import DEFAULT, EmbedderChoice
 from adapter._models.prompts.context import describe_plugins, today
 from adapter._models.prompts.template import bundled
 from adapter._planning.planner import ActionPlanner
+from adapter._tools.call_log import acting_for, current_user
 from adapter._tools.consent import Approve
 from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.toolset import Toolset, ToolSource
@@ -108,11 +109,13 @@ class Chat:
             ArgumentError: The text is empty.
             ModelError: The model failed. The history is intact, and `resume()` goes on from where the turn stopped.
         """
-        return drive(self._send_flow(text, stream=False))
+        with self._acting():
+            return drive(self._send_flow(text, stream=False))
 
     async def asend(self, text: str) -> Reply:
         """The async twin of `send`."""
-        return await adrive(self._send_flow(text, stream=False))
+        with self._acting():
+            return await adrive(self._send_flow(text, stream=False))
 
     def resume(self, decisions: Decisions = None) -> Reply:
         """Go on with a turn that paused or failed. No write runs twice.
@@ -125,27 +128,29 @@ class Chat:
             ArgumentError: There is no turn, or a decision fits no call.
             ModelError: The model failed.
         """
-        return drive(self._resume_flow(decisions, stream=False))
+        with self._acting():
+            return drive(self._resume_flow(decisions, stream=False))
 
     async def aresume(self, decisions: Decisions = None) -> Reply:
         """The async twin of `resume`."""
-        return await adrive(self._resume_flow(decisions, stream=False))
+        with self._acting():
+            return await adrive(self._resume_flow(decisions, stream=False))
 
     def stream(self, text: str) -> Generator[Event, None, None]:
         """Like `send`, and yields the `adapter.chat.events` as they happen. The last is the `Reply`."""
-        return _events(self._send_flow(text, stream=True))
+        return _events(self._send_flow(text, stream=True), self._acting)
 
     def astream(self, text: str) -> AsyncGenerator[Event, None]:
         """The async twin of `stream`."""
-        return _aevents(self._send_flow(text, stream=True))
+        return _aevents(self._send_flow(text, stream=True), self._acting)
 
     def stream_resume(self, decisions: Decisions = None) -> Generator[Event, None, None]:
         """Like `resume`, and yields the `adapter.chat.events` as they happen. The last is the `Reply`."""
-        return _events(self._resume_flow(decisions, stream=True))
+        return _events(self._resume_flow(decisions, stream=True), self._acting)
 
     def astream_resume(self, decisions: Decisions = None) -> AsyncGenerator[Event, None]:
         """The async twin of `stream_resume`."""
-        return _aevents(self._resume_flow(decisions, stream=True))
+        return _aevents(self._resume_flow(decisions, stream=True), self._acting)
 
     def reset(self) -> None:
         """Start afresh, keeping only the system messages."""
@@ -160,6 +165,10 @@ class Chat:
     @property
     def _calls(self) -> Calls:
         return Calls(self.history, self._callable_tools, self.approve)
+
+    def _acting(self) -> AbstractContextManager[None]:
+        """Calls are logged under the user whose stored conversation this is, unless the caller has named one."""
+        return acting_for(current_user() or getattr(self.history, "user", None) or None)
 
     def _send_flow(self, text: str, *, stream: bool) -> Flow[Reply]:
         if not isinstance(text, str) or not text.strip():
@@ -327,13 +336,23 @@ def _event(item: Event | str | ScriptCall | Write) -> Event:
     return item
 
 
-def _events(flow: Flow[Reply]) -> Generator[Event, None, None]:
+def _events(flow: Flow[Reply], acting: Callable[[], AbstractContextManager[None]]) -> Generator[Event, None, None]:
     with closing(iterate(flow)) as items:
-        for item in items:
+        while True:
+            with acting():  # Not across the yield, or the name would hold in the reader's own code.
+                item = next(items, None)
+            if item is None:
+                return
             yield _event(item)
 
 
-async def _aevents(flow: Flow[Reply]) -> AsyncGenerator[Event, None]:
+async def _aevents(
+    flow: Flow[Reply], acting: Callable[[], AbstractContextManager[None]]
+) -> AsyncGenerator[Event, None]:
     async with aclosing(aiterate(flow)) as items:
-        async for item in items:
+        while True:
+            with acting():
+                item = await anext(items, None)
+            if item is None:
+                return
             yield _event(item)

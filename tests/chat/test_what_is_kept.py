@@ -165,3 +165,11 @@ def test_a_model_is_shown_an_image_during_its_turn(serve, server, kept):
     assert [address in json.dumps(request) for request in server.requests] == [False, True, False]
     assert kept()[2].files == [{"type": "image_url", "image_url": {"url": address}}]
     assert isinstance(ChatHistory(kept().to_openai())[2].content, str)
+
+
+@pytest.mark.parametrize("method", ["send", "stream"])
+def test_calls_are_logged_under_the_conversations_user(todo, server, run, tmp_path, caplog, method):
+    with Storage(tmp_path / "chats.db") as storage, caplog.at_level("INFO", "adapter.calls"):
+        model = server.add(calls(getTodos={}), "None.").model()
+        run(Chat(todo, model=model, history=storage.history("c", user="ann")), method, "Well?")
+    assert [record.call["who"] for record in caplog.records if record.name == "adapter.calls"] == ["ann"]

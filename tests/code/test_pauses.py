@@ -98,8 +98,8 @@ def test_after_a_refusal_or_a_new_message_the_model_knows_what_ran(stored, desk,
 
 def test_a_pause_survives_export_with_its_file_its_clock_and_its_dice(plugin, desk, server):
     code = """
-import datetime, random, time
-name = f"{random.random()} {time.time()} {datetime.datetime.now()}"
+import datetime, random, time, uuid
+name = f"{random.random()} {uuid.uuid4()} {time.time()} {datetime.datetime.now()}"
 create_ticket(title=name)
 upload(file={"content": download(), "filename": name})
 """

@@ -47,7 +47,18 @@ Counter(ticket["reporter"]["login"] for ticket in list_tickets.items(state="open
         ("```python\nget_ticket(id='2')['id']\n```", 2),
         ("\ufeff    x = 1\r\n    x + 1\r\n", 2),
         ("fetch = get_ticket\nfetch(**{'id': 5})['id']", 5),
-        ("len(list_tickets(state=None, _fields=['id']))", 10),
+        ("list_tickets(state=None, _fields=['id'])[:2]", [{"id": 1}, {"id": 2}]),
+        ("from operator import itemgetter\nmax(list_tickets(), key=itemgetter('id'))['id']", 10),
+        ("import heapq, pprint\npprint.pprint(heapq.nlargest(2, [1, 3, 2]))", [3, 2]),
+        ("import csv, io\nout = io.StringIO()\ncsv.writer(out).writerow(['a', 1])\nout.getvalue()", "a,1\r\n"),
+        ("import csv, io\nlist(csv.DictReader(io.StringIO('a\\n1\\n')))", [{"a": "1"}]),
+        ("import uuid\n[len(str(uuid.uuid4())), uuid.uuid4().hex == uuid.uuid4().hex]", [36, False]),
+        ("import traceback\nfrom urllib.parse import (\n    quote,\n)\n1", 1),
+        ("result = get_ticket(id=1)['id']  # The answer.", 1),
+        ("next((t for t in list_tickets() if t['id'] == 300), None)", None),
+        ("next(list_tickets.items())['id']", 1),
+        ("import asyncio\nasync def f(): return 1\n(await asyncio.gather(f(), whoami()))", [1, {"key": "***"}]),
+        ("from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\n[A(1)]", [{"x": 1}]),
         ("def get_ticket(number):\n    return number\nget_ticket(7)", 7),
         ("STATE = ''\nlen(list_tickets(state=STATE) if STATE else [])", 0),
         ("print('a', 1)", "a 1\n"),
@@ -77,6 +88,7 @@ def test_what_models_ordinarily_write_runs(script, code, result):
         ("create_ticket(title='a', details={'text': first['title'], 'kind': 'bug'})", "details.kind"),
         ("create_ticket(details={})", "title: is required"),
         ("get_ticket(1)", "by name"),
+        ("list_tickets(**{'stat': first['state']})", "did you mean 'state'"),
         ("get_ticket(id='one')", "integer"),
         ("for in", "SyntaxError"),
         ("def all_pages(): yield 1", "yield"),
@@ -220,7 +232,8 @@ def test_a_script_reaches_no_file_socket_or_environment(script, desk, tmp_path, 
         "import os\nos.environ['DESK_SECRET']",
         "import os\nos.getenv('DESK_SECRET')",
         f"import socket\nsocket.create_connection(('127.0.0.1', {desk.server.server_port}))",
-        "import subprocess",
+        "import subprocess\nsubprocess.run('true')",
+        "open('/operator.py').read()",
         "__import__('os').environ",
         "eval('whoami.__globals__')",
         "getattr(whoami, '_api_client')",
@@ -365,3 +378,12 @@ def test_the_definitions_and_a_search_stay_small_for_any_description():
     for query in "do things", "act_1", "act_1 act_2 act_3 act_4 act_5":
         found = tools.dispatch("search_tools", {"query": query})
         assert len(found) <= 4000 and found.partition("\n# Also")[0].endswith('"""')
+
+
+def test_a_range_or_a_view_is_sent_as_a_list():
+    @read_only
+    def total(numbers: list[int]) -> int:
+        return sum(numbers)
+
+    tools = code_tools(Plugin.from_functions("p", [total]))
+    assert tools.dispatch("run_code", {"code": "total(numbers=range(4)) + total(numbers={1: 10}.values())"}) == "16"
