@@ -69,6 +69,8 @@ def run_flow(call: ToolCall) -> Flow[dict[str, Any]]:
     """Run a call that has its consent, and give its step's `outcome`, with its `reply` or its `error`."""
     if returns_file(call.tool):
         call = replace(call, tool=call.tool._replace(_keeps_bytes=True))
+    elif isinstance(call.tool, HttpTool) and not call.tool._operation.result_schema:
+        call = replace(call, tool=call.tool._replace(_keeps_attachments=True))
     try:
         value = yield from run_call(call, lambda call: True)
     except NeedsEventLoop:

@@ -2,6 +2,7 @@
 
 # A tool's call has ended by the time that it is gathered, and only a script's own coroutines are left to await.
 PRELUDE = """
+from decimal import Decimal as __Decimal
 async def __gather(*results, return_exceptions=False):
     gathered = []
     for result in results:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import os
+import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import partial
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.util import module_from_spec
 from typing import Any, NamedTuple
 
 from adapter._code.modules import MODULES, PRELUDE
 from adapter._flow import Flow, blocking
+from adapter._fork import PerProcess
 from adapter.errors import AdapterError, LimitExceeded, needs_extra
 from adapter.limits import Limits
 
@@ -22,7 +27,6 @@ with needs_extra("code"):
 _SLEEPS = ("time.sleep", "asyncio.sleep")
 # Looking up a name and sleeping are requests to the host too.
 _REQUESTS_PER_CALL = 10
-# The sandbox's client keeps threads from its first use on. A fork lacks them, and would wait for them for ever.
 _used_in: set[int] = set()
 _HINTS = {
     "ModuleNotFoundError": "Tools need no import, and only some of the standard library is here.",
@@ -49,6 +53,25 @@ class Request(NamedTuple):
         return self.function in _SLEEPS
 
 
+def _native_client() -> Any:
+    """The sandbox's compiled module, fit for this process.
+
+    It keeps threads from its first use on. A fork lacks them and would wait for them for ever, so it loads a copy of
+    the module's file, which has threads of its own.
+    """
+    _used_in.add(os.getpid())
+    if len(_used_in) == 1:
+        return monty._monty
+    with tempfile.TemporaryDirectory() as folder:
+        loader = ExtensionFileLoader(monty._monty.__name__, shutil.copy(monty._monty.__file__, folder))
+        module = module_from_spec(ModuleSpec(loader.name, loader, origin=loader.path))
+        loader.exec_module(module)
+    return module
+
+
+_client = PerProcess(_native_client)
+
+
 class Sandbox:
     """One run of one script. Each has a new process, so nothing of one user's script is left for another's."""
 
@@ -58,26 +81,35 @@ class Sandbox:
         self._room = limits.max_result_chars
         self._resources, self._opening = ExitStack(), threading.Lock()
         self._worker: int | None = None
+        try:
+            self._client = _client.get()
+        except (OSError, ImportError) as error:
+            raise ScriptError(f"The sandbox cannot be loaded in this forked process: {error}") from error
 
     @property
     def printed(self) -> str:
         """The start of what the script has printed."""
         return "".join(self._printed)
 
-    def run_flow(self, answer: Callable[[Request], Flow[Any]], is_function: Callable[[str], bool]) -> Flow[Any]:
+    def run_flow(
+        self, answer: Callable[[Request], Flow[Any]], is_function: Callable[[str], bool], imports: dict[str, int]
+    ) -> Flow[Any]:
         """The value of the script's last expression.
 
         Args:
             answer: Gives what a request returns. An exception that it returns is raised inside the script.
             is_function: Whether a name that the script has not defined is one of the host's functions.
+            imports: The modules that the script cannot do without, each with its line.
         """
         try:
             session = yield blocking(self._open)
             files = monty.OSAccess([monty.MemoryFile(f"/{name}.py", source) for name, source in MODULES.items()])
+            for name, line in imports.items():  # One that is missing must not end the script after a write.
+                yield from self._import_flow(partial(session.feed_run, f"import {name} as __module", os=files), line)
             feed = partial(session.feed_start, self._source, print_callback=self._print, os=files)
             state = yield from self._step(feed)
-            while not isinstance(state, monty.MontyComplete):
-                if isinstance(state, monty.NameLookupSnapshot):
+            while not isinstance(state, self._client.MontyComplete):
+                if isinstance(state, self._client.NameLookupSnapshot):
                     state = yield from self._step(_look_up, state, is_function(state.variable_name))
                 elif state.is_os_function and state.function_name not in _SLEEPS:
                     # Only an import is served, and only from the files in memory.
@@ -88,11 +120,17 @@ class Sandbox:
                     key = "exception" if isinstance(value, Exception) else "return_value"
                     state = yield from self._step(state.resume, {key: value})
             return state.output
-        except monty.MontyError as error:
+        except self._client.MontyError as error:
             raise self._explained(error) from None
         finally:
             with self._opening:
                 self._resources.close()
+
+    def _import_flow(self, importing: Callable[[], Any], line: int) -> Flow[None]:
+        try:
+            yield from self._step(importing)
+        except self._client.MontyRuntimeError as error:
+            raise ScriptError(f"line {line}: {error.display('type-msg')}. {_HINTS['ModuleNotFoundError']}") from None
 
     def _step(self, function: Callable[..., Any], *arguments: Any) -> Flow[Any]:
         """Let the script run until its next request."""
@@ -106,12 +144,9 @@ class Sandbox:
             raise
 
     def _open(self) -> monty.MontySession:
-        if _used_in - {os.getpid()}:
-            raise ScriptError("No script can run in this process: it was forked from one that had already run a script")
-        _used_in.add(os.getpid())
         with self._opening:
             try:
-                pool = self._resources.enter_context(monty.Monty(min_processes=0, max_processes=1))
+                pool = self._resources.enter_context(self._client.Monty(min_processes=0, max_processes=1))
             except OSError as error:
                 raise ScriptError(f"The sandbox cannot be started: {error}") from error
             session = self._resources.enter_context(self._checkout(pool))
@@ -140,9 +175,9 @@ class Sandbox:
         line = self._source.encode().count(b"\n", 0, state.position.start) + 1
         return Request(state.function_name, state.args, state.kwargs, line)
 
-    def _explained(self, error: monty.MontyError) -> AdapterError:
-        if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
-            if isinstance(error, monty.MontyCrashedError) and error.timed_out:
+    def _explained(self, error: Any) -> AdapterError:
+        if not isinstance(error, self._client.MontyRuntimeError | self._client.MontySyntaxError):
+            if isinstance(error, self._client.MontyCrashedError) and error.timed_out:
                 return self._out_of_time()
             return ScriptError(f"The sandbox stopped: {error}")
         cause = error.exception()

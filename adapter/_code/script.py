@@ -86,7 +86,7 @@ class Script:
             check(source)
             sandbox = Sandbox(source.runnable(), self._limits, now=self._journal.started, seed=self._journal.seed)
             try:
-                value = yield from sandbox.run_flow(self._answer_flow, self._tools.__contains__)
+                value = yield from sandbox.run_flow(self._answer_flow, self._tools.__contains__, source.imports())
             finally:
                 printed = sandbox.printed
             if self._position < len(self._journal.steps):

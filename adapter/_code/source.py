@@ -8,6 +8,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from adapter.errors import ArgumentError
 MAX_LENGTH = 100_000
 WALKS = ("items", "pages")
 _BUILTINS = frozenset(dir(builtins))
+_PLAIN_NUMBER = re.compile(r"-?\d*\.\d*")
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 # No tool's name starts with two underscores.
 _HOST_FUNCTION = re.compile(r"(?:__(call|items|pages)_)?(\w+)")
@@ -86,11 +88,20 @@ class Source:
             if isinstance(node, ast.Name) and node.id not in self.bindings and node.id not in _BUILTINS:
                 yield node
 
+    def imports(self) -> dict[str, int]:
+        """The line of each module that is imported and used. One directly under `try` may be done without."""
+        optional = {statement for node in self.nodes if isinstance(node, ast.Try) for statement in node.body}
+        lines: dict[str, int] = {}
+        for node in self.nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom) and node not in optional and not self._is_unused(node):
+                lines |= dict.fromkeys(_modules_of(node), node.lineno)
+        return lines
+
     def runnable(self) -> str:
         """The text for the sandbox. Every line keeps its number."""
         # `return` goes in front of any other edit at its place, as the sort is stable.
         edits = [_Edit(self._start(last), self._start(last), "return ") for last in _last_expressions(self.nodes[0])]
-        edits += [edit for call, _ in self.calls() for edit in self._as_lists(call)]
+        edits += [edit for call, _ in self.calls() for edit in self._argument_edits(call)]
         edits += [edit for node in self.nodes for edit in self._edits(node) + self._statement_edits(node)]
         pieces, position = [], 0
         for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
@@ -112,12 +123,16 @@ class Source:
                 return True
         return False
 
-    def _as_lists(self, call: ast.Call) -> Iterator[_Edit]:
-        """The sandbox would hand a range or a dict's view to the host as text."""
-        for keyword in call.keywords:
-            match keyword.value:
+    def _argument_edits(self, call: ast.Call) -> Iterator[_Edit]:
+        """The sandbox would hand a range or a dict's view to the host as text, and would round a long number."""
+        for value in (value for keyword in call.keywords for value in _written_out(keyword.value)):
+            match value:
                 case ast.Call(ast.Name("range") | ast.Attribute(_, "keys" | "values")):
-                    yield from self._around(keyword.value, "[*", "]")
+                    yield from self._around(value, "[*", "]")
+                case ast.Constant(float(number)) | ast.UnaryOp(ast.USub(), ast.Constant(float(number))):
+                    written = self._bytes[self._start(value) : self._end(value)].decode()
+                    if _PLAIN_NUMBER.fullmatch(written) and Decimal(written.lstrip("-")) != Decimal(repr(number)):
+                        yield from self._around(value, "__Decimal('", "')")
 
     def _around(self, node: ast.expr, before: str, after: str) -> list[_Edit]:
         start, end = self._start(node), self._end(node)
@@ -177,6 +192,21 @@ class Source:
 
     def _end(self, node: ast.expr | ast.stmt) -> int:
         return self._line_starts[(node.end_lineno or node.lineno) - 1] + (node.end_col_offset or 0)
+
+
+def _modules_of(node: ast.Import | ast.ImportFrom) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    return [node.module] if node.module and node.module != "__future__" else []
+
+
+def _written_out(node: ast.expr) -> Iterator[ast.expr]:
+    """An expression, or else the values in the list or dict that it spells out."""
+    if not isinstance(node, ast.Dict | ast.List):
+        yield node
+        return
+    for part in node.values if isinstance(node, ast.Dict) else node.elts:
+        yield from _written_out(part)
 
 
 def _last_expressions(root: ast.AST) -> Iterator[ast.Expr]:

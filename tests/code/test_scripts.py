@@ -88,6 +88,7 @@ def test_what_models_ordinarily_write_runs(script, code, result):
         ("create_ticket(title='a', details={'text': first['title'], 'kind': 'bug'})", "details.kind"),
         ("create_ticket(details={})", "title: is required"),
         ("get_ticket(1)", "by name"),
+        ("import requests; requests.get", "No module named 'requests'"),
         ("list_tickets(**{'stat': first['state']})", "did you mean 'state'"),
         ("get_ticket(id='one')", "integer"),
         ("for in", "SyntaxError"),
@@ -320,19 +321,19 @@ def test_a_script_leaves_the_event_loop_free_and_can_be_cancelled(desk):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_fork_runs_scripts_or_says_why_it_cannot():
+def test_a_fork_runs_scripts_whether_or_not_its_parent_has():
     program = """
 import os, adapter
 tools = adapter.ActionPlanner(adapter.time_plugin(), embedder=None).as_toolset(code=True)
 for _ in range(2):
     if not os.fork():
-        print(tools.dispatch("run_code", {"code": "1 + 1"}), flush=True)
+        print(tools.dispatch("run_code", {"code": "import operator; operator.add(1, 1)"}), flush=True)
         os._exit(0)
     os.wait()
     tools.dispatch("run_code", {"code": "1"})
 """
     before, after = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=240).splitlines()
-    assert before == "2" and "forked" in after
+    assert before == after == "2"
 
 
 def test_a_search_gives_signatures_and_an_exact_name_gives_more(plugin):
@@ -387,3 +388,8 @@ def test_a_range_or_a_view_is_sent_as_a_list():
 
     tools = code_tools(Plugin.from_functions("p", [total]))
     assert tools.dispatch("run_code", {"code": "total(numbers=range(4)) + total(numbers={1: 10}.values())"}) == "16"
+
+
+def test_a_long_number_that_is_written_out_is_sent_whole(script, desk):
+    script("create_ticket(title='a', details={'sums': [-0.12345678901234567890123, 1.5]})", yes)
+    assert b"[-0.12345678901234567890123,1.5]" in desk.requests[0].body
