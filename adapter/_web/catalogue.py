@@ -145,8 +145,13 @@ def _with_words(tools: list[Tool], words: list[str]) -> list[str]:
     if not words:
         return [tool.name for tool in tools]
     wanted = re.findall(r"\w+", " ".join(words).casefold())
-    texts = ((tool.name, f"{tool.name} {tool.summary or tool.description[:200]} {tool.path}") for tool in tools)
-    return sorted((name for name, text in texts if all(word in text.casefold() for word in wanted)), key=len)
+    texts = {tool.name: _searched_text(tool) for tool in tools}
+    return sorted((name for name, text in texts.items() if all(word in text for word in wanted)), key=len)
+
+
+def _searched_text(tool: Tool) -> str:
+    steps = [step for step in tool.path.split("/") if "{" not in step]
+    return " ".join([tool.name, tool.summary or tool.description[:200], *steps]).casefold()
 
 
 def _merged(words: list[str], literal: list[str], ranked: list[str]) -> list[str]:
