@@ -142,6 +142,18 @@ def test_a_large_request_and_a_large_reply_stay_readable(page, host, server, des
     assert page.locator(".call").bounding_box()["height"] < 1100
 
 
+def test_an_image_is_shown_and_can_be_saved(page, host, describe):
+    image = page.screenshot(clip={"x": 0, "y": 0, "width": 7, "height": 5})
+    _, shop = describe({"/logo": getting("logo")}, {"/logo": Reply(image, headers={"Content-Type": "image/png"})})
+    page.goto(host(shop, model=False))
+    pick(page, "logo")
+    button(page, "Run").click()
+    expect(page.get_by_alt_text("The image in the reply")).to_have_js_property("naturalWidth", 7)
+    with page.expect_download() as saved:
+        button(page, "Save").click()
+    assert (saved.value.suggested_filename, saved.value.path().read_bytes()) == ("image.png", image)
+
+
 def test_problems_come_with_their_line_and_fix(page, start, tmp_path):
     paths = {"/notes": getting("find", remove={"type": "int"})}
     document = {"openapi": "3.0.1", "info": {"title": "<i>Notes</i>", "version": "1"}, "paths": paths}
