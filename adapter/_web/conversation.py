@@ -6,7 +6,7 @@ import asyncio
 import logging
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Literal
 
 from adapter._code.consent import APPROVE_REST
@@ -30,6 +30,7 @@ RestApproved = Literal["rest"]
 """The decision that approves a script's write, and its later calls of the same tool."""
 
 _SECONDS_BETWEEN_UPDATES = 0.04
+_SECONDS_BETWEEN_LOOKS = 0.5
 _NOTHING_FITS = "No operation seems to fit that. Try other words, or pick one from the list of tools."
 
 
@@ -109,7 +110,9 @@ class LiveConversation:
             # Only the latest message and the draft can still change.
             start, settled = start + sum(map(len, views[:-2])), settled + len(views[:-2])
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
-            await changed.wait()
+            # No event says that an approved write is now being sent.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), _SECONDS_BETWEEN_LOOKS)
 
     def _views(self, exchanges: list[Exchange], draft: str, busy: bool) -> tuple[list[list[Any]], str | None]:
         """The items of each exchange and of the draft, and how a turn that broke off can go on."""
