@@ -58,6 +58,8 @@ class HttpTool(Tool):
     _slashes: frozenset[str] = frozenset()
     _keeps_bytes = False
     """A reply is not decoded, whatever its media type. A script passes files on this way."""
+    _keeps_attachments = False
+    """The same, for a reply whose `Content-Disposition` calls it an attachment."""
     _DERIVED = (*Tool._DERIVED, "_detector")
 
     def __init__(
@@ -207,8 +209,7 @@ class HttpTool(Tool):
             deadline = Deadline.after(self.limits.timeout, self.name)
             raw = yield from self._open(self._build_request(arguments), arguments, deadline, link)
             content = yield from read_body(raw, deadline, self.limits.max_response_bytes)
-            body = content if self._keeps_bytes else decode(content, raw.headers.get("content-type", ""))
-            response = Response(raw.status, body, raw.raw_headers)
+            response = Response(raw.status, self._decoded(content, raw.headers), raw.raw_headers)
             secrets = self._secrets(raw.request)
             may_quote = redaction.may_quote(content, secrets)
             exchanges.append(Exchange(response, raw.headers, raw.request, raw.policy, secrets, may_quote))
@@ -224,6 +225,10 @@ class HttpTool(Tool):
             return exchanges[-1]._replace(response=response, headers=response.headers, may_quote=True)
         policy = self._api_client.policy if link is None else link.policy
         return Exchange(response, response.headers, request, policy, self._secrets(request), True)
+
+    def _decoded(self, content: bytes, headers: Mapping[str, str]) -> Any:
+        is_file = self._keeps_attachments and headers.get("content-disposition", "").lower().startswith("attachment")
+        return content if self._keeps_bytes or is_file else decode(content, headers.get("content-type", ""))
 
     def _open(
         self, request: PreparedRequest, arguments: Mapping[str, Any], deadline: Deadline, link: Link | None = None
