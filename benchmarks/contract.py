@@ -24,7 +24,7 @@ from tests.contract.shop import FAULTS, TOKEN, Shop, description
 from tests.servers import Server, running
 
 ADAPTER = [sys.executable, "-m", "adapter"]
-ROUNDS = 5
+ROUNDS = 3
 
 
 class Timing(NamedTuple):
