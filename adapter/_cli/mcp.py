@@ -210,12 +210,13 @@ def _serve_stdio(options: _Options, catalogue: LiveCatalogue) -> None:
 def _serve_http(options: _Options, config: Config | None, catalogue: LiveCatalogue) -> None:
     import uvicorn
 
-    app = _http_app(options, config, catalogue)
     callers = "holders of the token" if os.environ.get(_TOKEN) else "this machine only"
     if _names_issuer(config):
         callers = "those who sign in"
     with listen(options.host or _LOOPBACK[0], _USUAL_PORT if options.port is None else options.port) as listener:
-        note(f"Serving at {address_of(listener)}/mcp, to {callers}.")
+        url = f"{address_of(listener)}/mcp"
+        app = _http_app(options, config, catalogue, url)
+        note(f"Serving at {url}, to {callers}.")
         catalogue.report()
         _run(uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).serve([listener]))
 
@@ -229,7 +230,7 @@ def _run(serving: Coroutine[Any, Any, None]) -> None:
         runner.run(serving)
 
 
-def _http_app(options: _Options, config: Config | None, catalogue: LiveCatalogue) -> Starlette:
+def _http_app(options: _Options, config: Config | None, catalogue: LiveCatalogue, url: str) -> Starlette:
     from adapter.integrations._mcp.handlers import Handlers
     from adapter.integrations._mcp.http import app_for
     from adapter.integrations._mcp.server import server_for
@@ -243,7 +244,7 @@ def _http_app(options: _Options, config: Config | None, catalogue: LiveCatalogue
             from adapter.integrations._mcp import team
         store = shared = team.open_store(config)
         if config and _names_issuer(config):
-            sign_in, connecting = team.set_up_sign_in(config, shared, catalogue)
+            sign_in, connecting = team.set_up_sign_in(config, shared, catalogue, url)
     server = server_for(Handlers(catalogue, store, allow_writes=options.allow_writes, connecting=connecting))
     origins = [*options.allowed_origins, *(table.allowed_origins if table else [])]
     return app_for(server, store, catalogue, token=os.environ.get(_TOKEN), sign_in=sign_in, allowed_origins=origins)

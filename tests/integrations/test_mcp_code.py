@@ -1,10 +1,10 @@
 """Code mode over MCP: a script pauses at each write, and goes on after the answer."""
 
 import asyncio
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
-from mcp import types
+from mcp import Client, InputRequiredRoundsExceededError, types
 
 from adapter import ActionPlanner
 from adapter.integrations.mcp import mcp_server
@@ -54,6 +54,24 @@ def test_after_any_other_answer_the_model_is_told_which_writes_ran(todo, mode, a
     assert reason in text(result)
     assert "createTodo(text='a')" in text(result)
     assert texts(todo) == ["a"]
+
+
+@pytest.mark.parametrize("rounds", [10, 20])
+def test_the_model_learns_what_a_script_wrote_before_its_client_dropped_it(todo, rounds):
+    server = mcp_server(ActionPlanner(todo, embedder=None).as_toolset(code=True))
+
+    async def run():
+        async with Client(
+            server, elicitation_callback=User(*["accept"] * 12), input_required_max_rounds=rounds
+        ) as client:
+            with suppress(InputRequiredRoundsExceededError):
+                await client.call_tool("run_code", {"code": "for n in range(12):\n    createTodo(text=str(n))"})
+            return [await client.call_tool("run_code", {"code": "1"}) for _ in range(2)]
+
+    first, second = asyncio.run(run())
+    assert len(texts(todo)) == min(rounds, 12)
+    assert ("createTodo(text='9')" in text(first)) == first.is_error == (rounds == 10)
+    assert not second.is_error
 
 
 def test_a_client_that_cannot_ask_runs_writes_only_with_allow_writes(todo):

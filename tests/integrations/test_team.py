@@ -101,6 +101,19 @@ def test_a_caller_without_a_token_learns_where_to_sign_in(team, provider):
     assert refused.status_code == 401
     metadata = httpx.get(re.search('resource_metadata="(.*?)"', refused.headers["www-authenticate"])[1]).json()
     assert (metadata["resource"], metadata["authorization_servers"]) == (team.url, [provider.url])
+    assert httpx.get(f"{team.origin}/.well-known/oauth-protected-resource").json() == metadata
+
+
+@pytest.mark.parametrize(
+    ("audience", "origin"), [("api://tools", None), ("https://tools.test/mcp", "https://tools.test")]
+)
+def test_issuer_and_audience_are_enough(provider, sample_url, tmp_path, audience, origin):
+    team = Team(provider, tmp_path, workers=1)
+    table = f'[mcp]\nissuer = "{provider.url}"\naudience = "{audience}"\n'
+    team.file.write_text(f'{table}[plugins.todo]\nsource = "{sample_url}"')
+    headers = {"Authorization": f"Bearer {provider.sign('ann', audience)}", "Origin": origin or team.origin}
+    with team.running():
+        assert httpx.post(team.url, json=LIST, headers=ACCEPT | headers).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -293,7 +306,6 @@ def test_workers_share_postgresql_and_a_restart_keeps_the_logins(provider, notes
     ("table", "message"),
     [
         ('issuer = "http://login.test"\naudience = "https://tools.test/mcp"', "mcp.issuer: it must be an https"),
-        ('issuer = "https://login.test"\naudience = "api://tools"', "mcp.url: the audience is no URL"),
         ('issuer = "https://login.test"\naudience = "https://t.test"\nkey = { env = "NO_KEY" }', "NO_KEY is not set"),
     ],
 )

@@ -6,6 +6,7 @@ import asyncio
 import json
 import secrets
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import mcp.types as types
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
 _SECONDS_FOR_THE_BROWSER = 45  # Many clients give a call up after a minute.
 _SECONDS_TO_KEEP_A_SCRIPT = 3600
 _OF_A_SCRIPT = "script."
+_ROUNDS_OF_A_CLIENT = 10  # After so many questions the SDK's client drops the call, and tells neither us nor the model.
+_UNFINISHED = "unfinished script"
 _NOT_RUN = {
     Decision.DECLINED: "The user declined this call of {}, so it did not run. Do not try it again unless they ask.",
     Decision.DISMISSED: (
@@ -59,6 +62,10 @@ _NOT_CONNECTED = (
 _SCRIPT_GONE = (
     "The script did not go on, because this answer was used before or came too late. Its earlier writes have run, "
     "and later ones may have: check what is left to do before running any of it again."
+)
+_EARLIER_SCRIPT = (
+    "This script was not run, because you must first know that an earlier one was left waiting at {}, after the writes "
+    "that are listed here. Leave those out, and run the rest."
 )
 _DATABASE_FAILED = "The server's database failed, so this call did not go on."
 _CONNECT_DECLINED = "{tool} did not run, because the user declined to connect their account at {source}."
@@ -106,6 +113,10 @@ class Handlers:
             # Any other call is simply asked about again. A script would start over, and repeat its writes.
             log_call(request.name, "refused", reason="the answer was used before, or came too late")
             return call_result(_failure(_SCRIPT_GONE))
+        if report := await self._unfinished_script(caller, request, pending):
+            log_call(request.name, "refused", reason="an earlier script was left unfinished")
+            return call_result(Result(report, failed=True))
+        number = pending.number + 1 if pending else 1
         answer: types.ElicitResult | None = _answer_in(request, pending)
         while True:
             attempt = _Attempt(self, caller, request)
@@ -118,19 +129,36 @@ class Handlers:
                 continue
             try:
                 if caller.repeats_calls:
-                    return await self._ask_later(caller, outcome)
+                    return await self._ask_later(caller, attempt, outcome.params, replace(pending, number=number))
                 answer = await caller.ask(outcome.params)
             except StorageError as error:
                 _log_database_failure(pending.tool, error)
                 return call_result(attempt.give_up(pending, _DATABASE_FAILED))
 
-    async def _ask_later(self, caller: Caller, question: _Question) -> types.InputRequiredResult:
+    async def _unfinished_script(
+        self, caller: Caller, request: types.CallToolRequestParams, pending: Pending | None
+    ) -> str | None:
+        """For a new script: the writes of one that its client has dropped, so that the model does not repeat them."""
+        tools = self.catalogue.offer.shared
+        if request.name not in tools or not tools[request.name]._asks_for_itself:
+            return None
+        if pending and pending.number < _ROUNDS_OF_A_CLIENT:
+            return None
+        report = await asyncio.to_thread(self.store.take, caller.user, _UNFINISHED)
+        return None if pending else report  # A script that goes on was not dropped after all.
+
+    async def _ask_later(
+        self, caller: Caller, attempt: _Attempt, question: types.ElicitRequestParams, pending: Pending
+    ) -> types.InputRequiredResult:
         # The SDK's sealed request state can be sent again, and then one answer would run a write twice.
-        state, pending, seconds = secrets.token_urlsafe(), question.pending, SECONDS_TO_ANSWER
+        state, seconds = secrets.token_urlsafe(), SECONDS_TO_ANSWER
         if pending.script:
             state, seconds = _OF_A_SCRIPT + state, _SECONDS_TO_KEEP_A_SCRIPT
         await asyncio.to_thread(self.store.put, caller.user, f"pending {state}", pending.to_json(), seconds)
-        requests: types.InputRequests = {pending.kind: types.ElicitRequest(params=question.params)}
+        if pending.script and pending.number >= _ROUNDS_OF_A_CLIENT:
+            report = attempt.give_up(pending, _EARLIER_SCRIPT.format(pending.tool)).text
+            await asyncio.to_thread(self.store.put, caller.user, _UNFINISHED, report, seconds)
+        requests: types.InputRequests = {pending.kind: types.ElicitRequest(params=question)}
         return types.InputRequiredResult(input_requests=requests, request_state=state)
 
     async def _take_pending(self, caller: Caller, request: types.CallToolRequestParams) -> Pending | None:

@@ -35,6 +35,8 @@ class SignIn(NamedTuple):
     settings: AuthSettings
     verifier: TokenVerifier
     routes: list[Route]
+    origin: str
+    """Where clients reach the server."""
 
 
 def app_for(
@@ -50,11 +52,14 @@ def app_for(
     if token is not None and not re.fullmatch(r"[!-~]+", token):
         raise CredentialError("The bearer token must be one or more ASCII characters, with no spaces")
     origins = [origin.rstrip("/").lower() for origin in allowed_origins]
+    own_origins = [f"http://{host}" for host in _OWN_HOSTS]
+    if sign_in:
+        own_origins.append(sign_in.origin)
     security = TransportSecuritySettings(
         # A page that rebinds its name to this machine has no token; and behind a proxy, the host is the proxy's.
         validate_host=token is None and sign_in is None,
         allowed_hosts=_OWN_HOSTS,
-        allowed_origins=[*origins, *(f"http://{host}" for host in _OWN_HOSTS)],
+        allowed_origins=[*origins, *own_origins],
     )
 
     async def health(request: Request) -> Response:

@@ -43,7 +43,7 @@ class SignInFailed(CredentialError):
 
 
 def log_failed_sign_in(reason: str, user: str = "") -> None:
-    with acting_for(user):
+    with acting_for(user or None):
         log_call("", "sign-in failed", reason=reason)
 
 

@@ -37,6 +37,8 @@ class Pending:
     """The fingerprint of the request that the user was shown."""
     script: str | None = None
     """The paused script that the request belongs to."""
+    number: int = 0
+    """How many questions the client has been returned for this call, this one included."""
     source: str = ""
     link: str = ""
     """Where the user connects their account at `source`."""

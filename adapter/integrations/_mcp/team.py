@@ -8,15 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from mcp.server.auth.routes import create_protected_resource_routes
 from mcp.server.auth.settings import AuthSettings
+from starlette.routing import Route
 
 from adapter._auth.oauth import OAuth
 from adapter._files import replacing
 from adapter._importing.config import Config, McpTable, Variable
+from adapter._net.urls import split_url
 from adapter.chat._storage.storage import Storage
 from adapter.chat._storage.tokens import EncryptedStore
 from adapter.errors import StorageError
-from adapter.integrations._mcp.catalogue import Catalogue
+from adapter.integrations._mcp.catalogue import Catalogue, logger
 from adapter.integrations._mcp.connecting import Connecting
 from adapter.integrations._mcp.http import SignIn
 from adapter.integrations._mcp.identity import IdentityProvider
@@ -62,13 +65,14 @@ def _key_in(file: Path) -> str:
         raise StorageError(f"Cannot keep a key in {file}: {error}. Set {KEY} instead") from error
 
 
-def set_up_sign_in(config: Config, store: EncryptedStore, catalogue: Catalogue) -> tuple[SignIn, Connecting]:
+def set_up_sign_in(
+    config: Config, store: EncryptedStore, catalogue: Catalogue, own_url: str
+) -> tuple[SignIn, Connecting]:
+    """`own_url` is where this process listens."""
     table = config.mcp
     assert table
     issuer = _secure_url(config, "issuer", table.issuer)
-    if table.url is None and not str(table.audience).lower().startswith(("http://", "https://")):
-        raise config.error(("mcp", "url"), "the audience is no URL, so give the address at which clients reach /mcp")
-    url = _secure_url(config, "url", table.url) if table.url else _secure_url(config, "audience", table.audience)
+    url = _public_url(config, table, own_url)
     provider = IdentityProvider(issuer, table.audience or url, table.user_claim, table.scopes)
     client_id = _value(config, "client_id", table.client_id)
     client = OAuth(client_id, _value(config, "client_secret", table.client_secret)) if client_id else None
@@ -82,7 +86,24 @@ def set_up_sign_in(config: Config, store: EncryptedStore, catalogue: Catalogue) 
             "validate_token_resource": False,  # The provider checks the audience, which need not be a URL.
         }
     )
-    return SignIn(settings, provider, connecting.routes()), connecting
+    # The SDK serves the metadata under the resource's path. Clients that miss it there look at the root.
+    assert settings.resource_server_url
+    [metadata] = create_protected_resource_routes(
+        settings.resource_server_url, [settings.issuer_url], settings.scopes_supported
+    )
+    at_root = Route("/.well-known/oauth-protected-resource", metadata.endpoint, methods=["GET", "OPTIONS"])
+    return SignIn(settings, provider, [at_root, *connecting.routes()], str(split_url(url)[0])), connecting
+
+
+def _public_url(config: Config, table: McpTable, own_url: str) -> str:
+    if table.url:
+        return _secure_url(config, "url", table.url)
+    if str(table.audience).lower().startswith(("http://", "https://")):
+        return _secure_url(config, "audience", table.audience)
+    if urlsplit(own_url).hostname not in _LOOPBACK:
+        raise config.error(("mcp", "url"), "the audience is no URL, so give the address at which clients reach /mcp")
+    logger.warning("The audience is no URL. If clients come through a proxy, give its address as url in [mcp].")
+    return own_url
 
 
 def _secure_url(config: Config, key: str, url: str | None) -> str:
