@@ -39,6 +39,7 @@ class Anonymous(Enum):
 
 
 ANONYMOUS = Anonymous.ANONYMOUS
+"""Give this as `credentials` to call without any, where an API is more open than its description says."""
 
 
 class SelectedCredential(NamedTuple):

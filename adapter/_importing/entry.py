@@ -57,8 +57,10 @@ def find_entry(url: str, documents: Documents, policy: AddressPolicy) -> Flow[Fe
     if url.startswith("file:"):
         return (yield from documents.get(_file_at(url), policy))
     candidates = _candidates(url)
-    failures = []
+    failures: list[PluginImportError] = []
     for candidate in candidates:
+        if [failure.code for failure in failures] == ["unreachable"] * 3:  # The server is down, and each try waits.
+            break
         try:
             download = yield from documents.download(candidate, policy)
         except PluginImportError as error:

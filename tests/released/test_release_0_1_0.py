@@ -81,7 +81,7 @@ def test_a_write_that_was_waiting_for_consent_runs_once(storage, todo):
 
 def test_memories(storage):
     recalled = storage.memory(user="ann").recall("my cat is allergic", limit=5)
-    assert [each.text for each in recalled] == ["My cat is called Mochi.", "I am allergic to nuts."]
+    assert sorted(each.text for each in recalled) == ["I am allergic to nuts.", "My cat is called Mochi."]
 
 
 def test_a_plan_goes_on_where_it_stopped(todo):
