@@ -51,6 +51,8 @@ class PromptFunction(Tool):
     """The model that is asked."""
     settings: dict[str, Any]
     """The settings that go with each request."""
+    consequential: bool
+    """Whether a model's call needs consent, which it does if the template calls a tool that does."""
 
     def __init__(
         self,
