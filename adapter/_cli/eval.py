@@ -9,20 +9,10 @@ import click
 from adapter import ActionPlanner
 from adapter._cli.output import json_option, note, one_line, print_json, print_table, say
 from adapter._cli.plan import FILE, planner_options
-from adapter._planning.evaluation import Evaluation, evaluate
+from adapter._planning.evaluation import MEASURES, Evaluation, evaluate
 from adapter._planning.files import read_cases
 
 _NOTHING = "(nothing)"
-_MEASURES = {
-    "right": "the right operation, or rightly none",
-    "top_1": "ranked first",
-    "top_5": "ranked in the first 5",
-    "top_10": "ranked in the first 10",
-    "sure": "planned with no alternatives",
-    "right_when_sure": "right, of those",
-    "wrongly_refused": "refused, where an operation fits",
-    "rightly_refused": "refused, where none fits",
-}
 
 
 @click.command()
@@ -60,7 +50,7 @@ def command(planner: ActionPlanner, cases: Path, fail_under: float, as_json: boo
 
 def _print_report(evaluation: Evaluation) -> None:
     scores = evaluation.scores.items()
-    rows = [(_MEASURES[name], f"{hits / total:.1%}", f"{hits} of {total}") for name, (hits, total) in scores]
+    rows = [(MEASURES[name], f"{hits / total:.1%}", f"{hits} of {total}") for name, (hits, total) in scores]
     print_table(("Measure", "Share", "Cases"), rows)
     if confusions := evaluation.confusions:
         say()

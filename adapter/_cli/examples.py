@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from adapter import ChatModel, ModelError, Toolset
+from adapter import ChatModel, ModelError, Tool, Toolset
 from adapter._cli.models import model_options
 from adapter._cli.output import note, say
 from adapter._cli.sources import Opener, source_options
@@ -42,30 +42,47 @@ def command(
     if output and output.suffix.lower() in (".yaml", ".yml"):
         raise click.UsageError("--output writes JSON: give a name that ends in .json.")
     tools = list(Toolset(*opener.open_all(sources)))
-    examples = read_examples(output) if output and output.is_file() and output.stat().st_size else {}
-    wanted = [tool for tool in tools if not examples.get(tool.name)]
-    failed: list[str] = []
-    if output:
-        _save(output, examples)  # A file that cannot be written should show before any request is paid for.
+    examples = _already_in(output) if output else {}
     try:
-        for number, tool in enumerate(wanted, 1):
-            note(f"{number}/{len(wanted)} {tool.name}", dim=True)
-            try:
-                examples[tool.name] = drive(examples_flow(model, tool, tools, count, languages))
-            except ModelError as error:
-                # One tool may be too hard for the model, but an endpoint's fault would only repeat itself.
-                if error.status or error.__cause__ or (len(failed) == 2 and number == 3):
-                    raise
-                note(error, fg="red")
-                failed.append(tool.name)
-            if output:
-                _save(output, examples)
+        failed = _write_examples(model, tools, examples, count, languages, output)
     finally:
         if examples and not output:
             say(examples_as_json(examples))
     if failed:
         note(f"No examples for {', '.join(failed)}. With --output, a second run asks only for these.")
         sys.exit(1)
+
+
+def _already_in(file: Path) -> dict[str, list[str]]:
+    examples = read_examples(file) if file.is_file() and file.stat().st_size else {}
+    _save(file, examples)  # A file that cannot be written should show before any request is paid for.
+    return examples
+
+
+def _write_examples(
+    model: ChatModel,
+    tools: list[Tool],
+    examples: dict[str, list[str]],
+    count: int,
+    languages: tuple[str, ...],
+    output: Path | None,
+) -> list[str]:
+    """Add to `examples` those of each tool that has none. Returns the names of the tools for which that failed."""
+    wanted = [tool for tool in tools if not examples.get(tool.name)]
+    failed: list[str] = []
+    for number, tool in enumerate(wanted, 1):
+        note(f"{number}/{len(wanted)} {tool.name}", dim=True)
+        try:
+            examples[tool.name] = drive(examples_flow(model, tool, tools, count, languages))
+        except ModelError as error:
+            # One tool may be too hard for the model, but an endpoint's fault would only repeat itself.
+            if error.status or error.__cause__ or (len(failed) == 2 and number == 3):
+                raise
+            note(error, fg="red")
+            failed.append(tool.name)
+        if output:
+            _save(output, examples)
+    return failed
 
 
 def _save(file: Path, examples: dict[str, list[str]]) -> None:

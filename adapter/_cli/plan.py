@@ -70,16 +70,31 @@ def command(planner: ActionPlanner, intent: str, pairs: tuple[str, ...], run: bo
             print_json(None)
         note("No operation fits this intent.")
         sys.exit(1)
-    asks = run or (sys.stdin.isatty() and sys.stdout.isatty() and not as_json)
-    if asks and plan.alternatives:
+    if run or (sys.stdin.isatty() and sys.stdout.isatty() and not as_json):
+        plan = _asked_about(plan, pairs)
+    else:
+        plan = plan.with_arguments(_read(plan, pairs))
+    if run:
+        _run(plan, yes=yes, as_json=as_json)
+    elif as_json:
+        print_json(_fields(plan))
+    else:
+        say(_described(plan))
+
+
+def _asked_about(plan: Plan, pairs: tuple[str, ...]) -> Plan:
+    if plan.unused:
+        note(one_line(f"Not used: {', '.join(plan.unused)}"), fg="yellow")
+    if plan.alternatives:
         plan = _settled(plan)
     plan = plan.with_arguments(_read(plan, pairs))
-    for parameter in plan.tool.parameters if asks else ():
+    for parameter in plan.tool.parameters:
         if parameter.name in plan.missing:
             plan = _completed(plan, parameter)
-    if not run:
-        (print_json if as_json else say)(_fields(plan) if as_json else _described(plan))
-        return
+    return plan
+
+
+def _run(plan: Plan, *, yes: bool, as_json: bool) -> None:
     note(plan, dim=True)
     result = plan.run(approve=(lambda call: True) if yes else _consent)
     if as_json:
@@ -89,7 +104,7 @@ def command(planner: ActionPlanner, intent: str, pairs: tuple[str, ...], run: bo
 
 
 def _settled(plan: Plan) -> Plan:
-    """The plan that the user picks. With nobody there to ask, only a plan that changes nothing goes ahead."""
+    """The plan that the user picks. With nobody to ask, only a read goes ahead, and not in place of a deletion."""
     plans = [replace(plan, alternatives=[]), *plan.alternatives]
     note("This is a close call.")
     for number, each in enumerate(plans, 1):
@@ -97,7 +112,7 @@ def _settled(plan: Plan) -> Plan:
     number = _answer("Which one (0 for none)", type=click.IntRange(0, len(plans)), default=1)
     if number == 0:
         raise click.Abort
-    if number is None and plan.tool.consequential:
+    if number is None and (plan.tool.consequential or plan.unused or plans[1].tool.method == "DELETE"):
         raise click.ClickException("Nobody chose one. Reword the intent, or name the tool with --include.")
     chosen: Plan = plans[(number or 1) - 1]
     return chosen
@@ -142,7 +157,8 @@ def _summary(plan: Plan) -> str:
 
 def _described(plan: Plan) -> str:
     lines = [str(plan), f"  {one_line(plan.reason) or _summary(plan)}"]
-    lines += [f"  Missing: {', '.join(plan.missing)}"] if plan.missing else []
+    if plan.missing:
+        lines.append(f"  Missing: {', '.join(plan.missing)}")
     return "\n".join([*lines, *(f"  Or: {other}" for other in plan.alternatives)])
 
 

@@ -10,6 +10,17 @@ from adapter._planning.by_model.answer import UnusableAnswer
 from adapter._planning.files import Case
 from adapter._planning.planner import ActionPlanner, tool_called
 
+MEASURES = {
+    "right": "the right operation, or rightly none",
+    "top_1": "ranked first",
+    "top_5": "ranked in the first 5",
+    "top_10": "ranked in the first 10",
+    "sure": "planned with no alternatives",
+    "right_when_sure": "right, of those",
+    "wrongly_refused": "refused, where an operation fits",
+    "rightly_refused": "refused, where none fits",
+}
+
 _DEPTHS = (1, 5, 10)
 
 
@@ -31,6 +42,19 @@ class Outcome:
     def right(self) -> bool:
         return self.chosen == self.expected and not self.error
 
+    def marks(self, *, ranked: bool) -> dict[str, bool]:
+        """Whether this case meets each measure that bears on it."""
+        marks = {"right": self.right, "sure": self.sure}
+        if self.sure:
+            marks["right_when_sure"] = self.right
+        if not self.expected:
+            marks["rightly_refused"] = self.right
+        elif not self.error:
+            marks["wrongly_refused"] = self.chosen is None
+        if self.expected and ranked:
+            marks |= {f"top_{depth}": 0 < (self.place or 0) <= depth for depth in _DEPTHS}
+        return marks
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -47,16 +71,11 @@ class Evaluation:
     @property
     def scores(self) -> dict[str, tuple[int, int]]:
         """Each measure as (hits, out of). One that no case bears on is left out."""
-        fitting = [each for each in self.outcomes if each.expected]
-        measures = {
-            "right": [each.right for each in self.outcomes],
-            **{f"top_{k}": [0 < (each.place or 0) <= k for each in fitting] for k in _DEPTHS if self.ranked},
-            "sure": [each.sure for each in self.outcomes],
-            "right_when_sure": [each.right for each in self.outcomes if each.sure],
-            "wrongly_refused": [each.chosen is None for each in fitting if not each.error],
-            "rightly_refused": [each.right for each in self.outcomes if not each.expected],
-        }
-        return {name: (sum(hits), len(hits)) for name, hits in measures.items() if hits}
+        marks = defaultdict(list)
+        for outcome in self.outcomes:
+            for name, met in outcome.marks(ranked=self.ranked).items():
+                marks[name].append(met)
+        return {name: (sum(marks[name]), len(marks[name])) for name in MEASURES if marks[name]}
 
     @property
     def confusions(self) -> list[Confusion]:

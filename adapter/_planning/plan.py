@@ -8,6 +8,7 @@ from typing import Any
 
 from adapter._flow import Flow, adrive, drive
 from adapter._planning.words import spaced
+from adapter._spec.model import Parameter
 from adapter._tools.consent import Approve, ToolCall, run_call
 from adapter._tools.tool import Tool
 from adapter.errors import ArgumentError
@@ -88,17 +89,21 @@ class Plan:
 
 def fields_to_change(tool: Tool, arguments: Mapping[str, Any]) -> tuple[str, ...]:
     """The fields of an update to which `arguments` give no new value at all. For any other call there are none."""
-    replaces_an_item = tool.method == "PUT" and tool.path.rstrip("/").endswith("}")
-    says_update = tool.method != "GET" and not _UPDATE_VERBS.isdisjoint(spaced(tool.name).lower().split())
-    if not (tool.method == "PATCH" or replaces_an_item or says_update):
-        return ()
+    names = tuple(each.name for each in _changeable(tool) if not (each.required and _is_id(each.name)))
+    if {*arguments, *tool.missing(arguments)}.isdisjoint(names):
+        return names
+    return ()
+
+
+def _changeable(tool: Tool) -> list[Parameter]:
+    """The parameters that carry an update's new values: those of its body or, with no body, of its query."""
     fields = [each for each in tool.parameters if each.location in ("field", "body")]
-    if not fields and not replaces_an_item:
-        fields = [each for each in tool.parameters if each.location == "query"]
-    names = tuple(each.name for each in fields if not (each.required and _is_id(each.name)))
-    if any(name in arguments or name in tool.missing(arguments) for name in names):
-        return ()
-    return names
+    if tool.method == "PUT" and tool.path.rstrip("/").endswith("}"):
+        return fields
+    says_update = tool.method != "GET" and not _UPDATE_VERBS.isdisjoint(spaced(tool.name).lower().split())
+    if tool.method == "PATCH" or says_update:
+        return fields or [each for each in tool.parameters if each.location == "query"]
+    return []
 
 
 def _is_id(name: str) -> bool:

@@ -5,56 +5,55 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING
 
 from adapter._flow import Flow, adrive, blocking, drive
+from adapter._fork import PerProcess
 from adapter._models.chat_model import ChatModel
 from adapter._models.embeddings.embedder import DEFAULT, Embedder, EmbedderChoice, resolve_embedder
-from adapter._planning.arguments.filling import certain_arguments
 from adapter._planning.by_model.chooser import Chooser
 from adapter._planning.by_model.prompts import planner_template
 from adapter._planning.by_model.transcript import History, recent_turns
 from adapter._planning.files import EXAMPLES_SHAPE, read_examples
 from adapter._planning.plan import Plan, fields_to_change
-from adapter._planning.ranking.negation import read_request
-from adapter._planning.ranking.profile import profile_of
 from adapter._planning.search_tools import SearchToolset
+from adapter._planning.searching import Candidate, clauses_of, in_turn, tools_named
 from adapter._text import well_formed
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ArgumentError, ModelError, UnknownTool
 
 if TYPE_CHECKING:
-    from adapter._planning.ranking.ranker import Ranker, Ranking
-
-SURE = 0.84
-"""From this score on, a plan lists no alternatives."""
-
-_MOST_ALTERNATIVES = 3
-# Reading a tool's parameters converts their schemas, which takes too long for thousands of tools.
-_MOST_READ_IN_DETAIL = 1000
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """`score` estimates the chance, from 0 to 1, that `tool` is the one that the intent asks for."""
-
-    tool: Tool
-    score: float
+    from adapter._planning.offline import OfflinePlanner
 
 
 class ActionPlanner:
-    """Chooses one operation of `plugins` (plugins, toolsets or tools) for an intent.
+    """Turns what a user said into one call.
 
-    Without `model` it ranks by `embedder` and keywords, and fills only the arguments that are certain. With one, the
-    model chooses among the best `shortlist` tools, guided by `prompt`: a template's text, or the `Path` of its file.
-    `examples` maps a tool's name to things that users say for it, or is a file that does. `now` gives the user's time.
+    The index of the tools is built on first use. A `ModelError` then says if the embedder cannot be had.
 
-    The index is built on first use, when a `ModelError` says if the embedder cannot be had.
+    Args:
+        *plugins: The plugins, toolsets or tools to choose from.
+        model: A chat model to choose the tool and fill its arguments. Without one, the planner works offline.
+        prompt: Instructions for that model, in place of ours: a template's text, or the `Path` of its file.
+        examples: Things that users say for a tool, by the tool's name. Or the path of a JSON or YAML file of them.
+        embedder: What turns text into vectors: a model's name, a folder, a function, or `None` for keywords alone.
+        shortlist: How many tools the chat model is shown.
+        now: Gives the user's time, for words such as "tomorrow".
+
+    Raises:
+        ArgumentError: `examples` has the wrong shape.
+        UnknownTool: `examples` names a tool that is not there.
+        ModelError: `model` or `embedder` is of the wrong kind.
     """
+
+    tools: Toolset
+    """The tools that it chooses from."""
+    model: ChatModel | None
+    """The chat model, if it has one."""
 
     def __init__(
         self,
@@ -77,33 +76,55 @@ class ActionPlanner:
         self._shortlist, self._now = shortlist, now
         examples = read_examples(examples) if isinstance(examples, str | PathLike) else examples
         self._examples = _by_tool(examples or {}, self.tools)
-        self._index = _Index(list(self.tools), self._examples, resolve_embedder(embedder))
+        self._index = _SharedIndex(list(self.tools), self._examples, resolve_embedder(embedder))
         self._numbered = dict(enumerate(self.tools))
 
     def __repr__(self) -> str:
         return f"<ActionPlanner over {len(self.tools)} tools>"
 
     def rank(self, intent: str, k: int = 10) -> list[Candidate]:
-        """The `k` likeliest tools, best first. No chat model is asked."""
+        """Return the likeliest tools for an intent, best first. No chat model is asked.
+
+        Args:
+            intent: What the user said.
+            k: How many tools to return at most.
+
+        Raises:
+            ModelError: The embedder failed.
+        """
         return drive(self._rank_flow(intent, k))
 
     async def arank(self, intent: str, k: int = 10) -> list[Candidate]:
+        """The async twin of `rank`, with the same arguments and errors."""
         return await adrive(self._rank_flow(intent, k))
 
     def plan(self, intent: str, history: History | None = None) -> Plan | None:
-        """The plan for `intent`, or `None` when nothing fits. Nothing is run. Only a chat model reads `history`."""
+        """Return the plan for an intent, or `None` when no operation fits. Nothing is run.
+
+        Args:
+            intent: What the user said.
+            history: The earlier messages, in OpenAI's format or as a `ChatHistory`. Only a chat model reads them.
+
+        Raises:
+            ModelError: The embedder or the chat model failed.
+        """
         return drive(self._plan_flow(intent, history))
 
     async def aplan(self, intent: str, history: History | None = None) -> Plan | None:
+        """The async twin of `plan`, with the same arguments and errors."""
         return await adrive(self._plan_flow(intent, history))
 
     def with_plugins(self, *views: ToolSource) -> ActionPlanner:
-        """A planner for `views` of the same plugins, such as another user's, which shares this one's index."""
+        """Return a planner for other views of the same plugins, which shares this one's index.
+
+        Args:
+            *views: The plugins or tools as another user has them.
+        """
         planner = copy.copy(self)
         planner.tools = Toolset(*views)
         numbers = [self._index.numbers.get(_identity(tool), -1) for tool in planner.tools]
         if -1 in numbers:
-            planner._index = _Index(list(planner.tools), self._examples, self._index.embedder)
+            planner._index = _SharedIndex(list(planner.tools), self._examples, self._index.embedder)
             numbers = list(range(len(numbers)))
         planner._numbered = dict(zip(numbers, planner.tools, strict=True))
         return planner
@@ -121,23 +142,35 @@ class ActionPlanner:
         return self._toolset_over(self.tools, code=code)
 
     def warm_up(self) -> None:
-        """Load the embedder and build the index now, so that the first intent does not wait for them."""
-        self.rank("list", 1)
+        """Load the embedder and build the index now, so that the first intent does not wait for them.
+
+        Raises:
+            ModelError: The embedder failed.
+        """
+        self._index.built().warm_up()
 
     def _toolset_over(self, view: Toolset, *, code: bool = False) -> Toolset:
         """`as_toolset` for a view with the same names, such as one user's."""
         if code:
             from adapter._code.tools import code_toolset
 
-            return code_toolset(view, self._rank_flow)
-        return SearchToolset(view, self._rank_flow, described=self.tools)
+            return code_toolset(view, self._search_flow, described=self.tools)
+        return SearchToolset(view, self._search_flow, described=self.tools)
 
     def _rank_flow(self, intent: str, k: int = 10) -> Flow[list[Candidate]]:
         if k < 0:
             raise ValueError(f"k must be 0 or more, not {k}")
         if not (k and self._numbered):
             return []
-        return self._candidates((yield blocking(self._index.rank, _as_text(intent), self._numbered, k)))
+        found: list[Candidate] = yield blocking(self._ranked, _as_text(intent), k)
+        return found
+
+    def _search_flow(self, task: str, k: int) -> Flow[list[Candidate]]:
+        """The tools for a task: those that it names, and then the best for the whole and for each step, in turn."""
+        if not self._numbered:
+            return []
+        found: list[Candidate] = yield blocking(self._found, _as_text(task), k)
+        return found
 
     def _plan_flow(self, intent: str, history: History | None = None) -> Flow[Plan | None]:
         intent = _as_text(intent)
@@ -145,77 +178,70 @@ class ActionPlanner:
             return None
         if self._chooser:
             return (yield from self._ask_model(self._chooser, intent, recent_turns(history)))
-        plan: Plan | None = yield blocking(self._decide, intent)
+        plan: Plan | None = yield blocking(self._planned, intent)
         return plan
 
-    def _decide(self, intent: str) -> Plan | None:
-        request = read_request(intent)
-        if not request.wanted:
-            return None
-        ranking = self._index.rank(request.wanted, self._numbered, 1 + _MOST_ALTERNATIVES)
-        best, *others = self._candidates(ranking)
-        if ranking.fit < 0.5 or request.forbids(best.tool):
-            return None
-        others = [each for each in others if not request.forbids(each.tool)]
-        close = [] if best.score >= SURE else others[:1] + [each for each in others[1:] if each.score > best.score / 20]
-        plan, *alternatives = (
-            self._filled(
-                each.tool, request.wanted, f"{each.tool.name} fits the intent with a score of {each.score:.2f}."
-            )
-            for each in (best, *close)
-            if each.score > 0
-        )
-        return replace(plan, alternatives=alternatives)
+    def _ranked(self, intent: str, k: int) -> list[Candidate]:
+        ranking = self._index.built().rank(intent, self._numbered, self._now().date())
+        return [Candidate(self._numbered[number], chance) for number, chance in ranking[:k]]
+
+    def _found(self, task: str, k: int) -> list[Candidate]:
+        named = [Candidate(tool, 1.0) for tool in tools_named(task, self.tools)]
+        rankings = [self._ranked(text, k) for text in (task, *clauses_of(task))]
+        return in_turn([[*named, *in_turn(rankings)]])[:k]
+
+    def _planned(self, intent: str) -> Plan | None:
+        return self._index.built().plan(intent, self._numbered, self._now().date())
 
     def _ask_model(self, chooser: Chooser, intent: str, turns: list[dict[str, str]]) -> Flow[Plan | None]:
         offered = self.tools
         if len(offered) > self._shortlist:
-            # "And the other one too" names no tool, but what came before it does.
-            earlier = " ".join(turn["content"][:300] for turn in turns[-3:][::-1])
-            rankings = []
-            for text in (intent, f"{intent} {earlier}".replace(":", " ")) if earlier else (intent,):
-                rankings.append((yield from self._rank_flow(text, self._shortlist)))
-            in_turn = {each.tool.name: each.tool for rank in zip(*rankings, strict=True) for each in rank}
-            offered = Toolset(*list(in_turn.values())[: self._shortlist])
+            offered = yield from self._shortlist_flow(intent, turns)
         turns = [*turns, {"role": "user", "content": intent}]
         plan = yield from chooser.choose_flow(offered, self._examples, turns, self._now())
         if plan is None:
             return None
-        filled = [
-            each if each.arguments else self._filled(each.tool, intent, each.reason) for each in plan.alternatives
-        ]
-        return replace(plan, alternatives=filled, _one_of=fields_to_change(plan.tool, plan.arguments))
+        alternatives = []
+        for each in plan.alternatives:
+            alternatives.append(each if each.arguments else (yield blocking(self._filled, each, intent)))
+        return replace(_asking_for_a_change(plan), alternatives=list(map(_asking_for_a_change, alternatives)))
 
-    def _filled(self, tool: Tool, intent: str, reason: str) -> Plan:
-        return Plan(tool, certain_arguments(tool, intent, self._now().date()), reason)
+    def _shortlist_flow(self, intent: str, turns: list[dict[str, str]]) -> Flow[Toolset]:
+        # "And the other one too" names no tool, but what came before it does.
+        earlier = " ".join(turn["content"][:300] for turn in turns[-3:][::-1])
+        texts = [intent, f"{intent} {earlier}"] if earlier else [intent]
+        rankings = []
+        for text in texts:
+            rankings.append((yield from self._rank_flow(text, self._shortlist)))
+        return Toolset(each.tool for each in in_turn(rankings)[: self._shortlist])
 
-    def _candidates(self, ranking: Ranking) -> list[Candidate]:
-        pairs = zip(ranking.numbers, ranking.chances, strict=True)
-        return [Candidate(self._numbered[number], chance * ranking.fit) for number, chance in pairs]
+    def _filled(self, plan: Plan, intent: str) -> Plan:
+        from adapter._planning.offline import plain_arguments
+
+        return replace(plan, arguments=plain_arguments(plan.tool, intent, self._now().date()))
 
 
-class _Index:
-    """The ranker, built once by whichever thread needs it first."""
+class _SharedIndex:
+    """The offline planner, built once by whichever thread needs it first."""
 
     def __init__(self, tools: list[Tool], examples: Mapping[str, Sequence[str]], embedder: Embedder | None) -> None:
         self.embedder = embedder
         self.numbers = {_identity(tool): number for number, tool in enumerate(tools)}
         self._tools, self._examples = tools, examples
-        self._ranker: Ranker | None = None
-        self._lock = threading.Lock()
+        self._built: OfflinePlanner | None = None
+        self._lock = PerProcess(threading.Lock)
 
-    def rank(self, intent: str, among: Iterable[int], count: int) -> Ranking:
-        from adapter._planning.ranking.ranker import Ranker
+    def built(self) -> OfflinePlanner:
+        from adapter._planning.offline import OfflinePlanner
 
-        with self._lock:
-            if self._ranker is None:
-                detailed = len(self._tools) <= _MOST_READ_IN_DETAIL
-                profiles = [
-                    profile_of(tool, self._examples.get(tool.name, ()), with_parameters=detailed)
-                    for tool in self._tools
-                ]
-                self._ranker = Ranker(profiles, self.embedder)
-        return self._ranker.rank(intent, among, count)
+        with self._lock.get():
+            if self._built is None:
+                self._built = OfflinePlanner(self._tools, self._examples, self.embedder)
+        return self._built
+
+
+def _asking_for_a_change(plan: Plan) -> Plan:
+    return replace(plan, _one_of=fields_to_change(plan.tool, plan.arguments))
 
 
 def _identity(tool: Tool) -> tuple[object, ...]:

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 from adapter._flow import Flow
+from adapter._planning.searching import Candidate, tools_named
 from adapter._spec.document import Document
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.consent import ToolCall
+from adapter._tools.definitions.unfolded import unfolded_arguments
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Arguments, Toolset
 from adapter.errors import ArgumentError
 from adapter.limits import Limits
 
-if TYPE_CHECKING:
-    from adapter._planning.planner import Candidate
+Search: TypeAlias = Callable[[str, int], Flow[list[Candidate]]]
+"""Gives at most so many tools for a task, best first."""
 
 _USUAL_COUNT, _MOST = 5, 10
 _NAMED_PLUGINS = 20
+_LEAST_ROOM = 1000
 _ANY_OBJECT = {"type": "object", "properties": {}, "additionalProperties": True}
 
 
@@ -33,6 +37,27 @@ def functions_within(tools: Sequence[Tool], size: int) -> list[dict[str, Any]]:
     return [{key: function[key] for key in ("name", "description", "parameters")} for function in functions]
 
 
+def without_own_arguments(function: Mapping[str, Any], tool: Tool) -> dict[str, Any]:
+    """A definition without `_fields` and its like. They shape what a model is shown, and a plan has no use for them."""
+    own = {parameter.name for parameter in tool._own_arguments}
+    properties = {name: each for name, each in function["parameters"].get("properties", {}).items() if name not in own}
+    return {**function, "parameters": {**function["parameters"], "properties": properties}}
+
+
+def _whole_function(tool: Tool, room: int) -> dict[str, Any]:
+    """A tool's definition with nothing folded, unless that takes more than `room` characters even without comments."""
+    [folded] = functions_within([tool], room)
+    for descriptions in (True, False):
+        whole = {**folded, "parameters": unfolded_arguments(tool, descriptions=descriptions)}
+        if _length(whole) < room - 2:
+            return whole
+    return folded
+
+
+def _length(function: dict[str, Any]) -> int:
+    return len(json.dumps(function, ensure_ascii=False, separators=(",", ":")))
+
+
 def _parameter(name: str, required: bool, description: str, **schema: Any) -> Parameter:
     return Parameter(name, name, "field", required, {**schema, "description": description}, description)
 
@@ -40,11 +65,9 @@ def _parameter(name: str, required: bool, description: str, **schema: Any) -> Pa
 class SearchToolset(Toolset):
     """`search_tools` and `call_tool` over `tools`."""
 
-    def __init__(
-        self, tools: Toolset, rank: Callable[[str, int], Flow[list[Candidate]]], described: Toolset | None = None
-    ) -> None:
+    def __init__(self, tools: Toolset, search: Search, described: Toolset | None = None) -> None:
         described = described or tools
-        super().__init__(SearchTool(described, rank), CallTool(described)._replace(_tools=tools))
+        super().__init__(SearchTool(described, search), CallTool(described)._replace(_tools=tools))
         self._catalogue = tools
 
     def call_for(self, name: str, arguments: Arguments, id: str = "") -> ToolCall:
@@ -66,7 +89,12 @@ class SearchTool(_CatalogueTool):
     name = "search_tools"
     consequential = False
     _declared = (
-        _parameter("query", True, "The action and its subject in a few words, without argument values.", type="string"),
+        _parameter(
+            "query",
+            True,
+            "The task in a few words, with each of its steps. Or a tool's name, to get its whole definition.",
+            type="string",
+        ),
         _parameter(
             "limit",
             False,
@@ -77,9 +105,9 @@ class SearchTool(_CatalogueTool):
         ),
     )
 
-    def __init__(self, tools: Toolset, rank: Callable[[str, int], Flow[list[Candidate]]]) -> None:
+    def __init__(self, tools: Toolset, search: Search) -> None:
         super().__init__(tools)
-        self._rank = rank
+        self._search = search
         plugins = ", ".join(list(dict.fromkeys(tool.plugin_name for tool in tools))[:_NAMED_PLUGINS])
         self.description = (
             f"Search {len(tools):,} tools ({plugins}) for those that can do a task. Returns their names, descriptions "
@@ -88,9 +116,14 @@ class SearchTool(_CatalogueTool):
 
     def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
         given = self.check(arguments)
-        found = yield from self._rank(given["query"], int(given.get("limit", _USUAL_COUNT)))
+        candidates = yield from self._search(given["query"], int(given.get("limit", _USUAL_COUNT)))
+        found, room = [each.tool for each in candidates], self.limits.max_result_chars
         # The definitions share one result, and one that was cut to fit would no longer be a true schema.
-        return functions_within([each.tool for each in found], self.limits.max_result_chars)
+        if not tools_named(given["query"], self._tools):
+            return functions_within(found, room)
+        whole = _whole_function(found[0], room)
+        room -= _length(whole)
+        return [whole, *functions_within(found[1 : 1 + max(0, room) // _LEAST_ROOM], room)]
 
 
 class CallTool(_CatalogueTool):

@@ -10,18 +10,6 @@ LONGEST_INTENT = 4000
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Thai, Japanese, Chinese and Korean: scripts in which a space does not end every word."""
 
-LETTER = rf"[^\W{UNSPACED}]"
-"""A character that continues a word."""
-
-COLON = re.compile(r"：|:(?![\d/])")
-"""One that text follows, and not the rest of a time or an address."""
-
-EXCEPTED = re.compile(r"(?:\b(?:but|except|not|than|instead of|außer|excepto|sauf)\b|除了)\s*(?:\S+\s*){0,2}$", re.I)
-"""What stands before a value that is ruled out."""
-
-EXCLUDED = re.compile(r"\s*[番号號项項条條]?の?\s*(?:以外|では?な|じゃな|之外)")
-"""What follows a value that is ruled out, in Japanese or Chinese."""
-
 QUOTED = re.compile(
     r'"([^"]+)"|“([^“”]+)”|„([^„“”]+)[“”]|«\s?([^«»]*[^«»\s])\s?»|「([^「」]+)」|『([^『』]+)』|《([^《》]+)》|`([^`]+)`'
     r"|(?<![A-Za-z0-9À-ɏ])['‘](?!\s)((?:[^'‘’]|(?<=[A-Za-z])['’](?=[a-z]))+)['’](?![A-Za-z0-9])"
@@ -33,6 +21,8 @@ their them then there these they this those to us ve want was we were what when 
 FILLERS = frozenset(_FILLERS.split())
 
 _SEAM = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+")
+_HEADING_END = re.compile(r"(?<=\w)\n\n")
+_MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,200}>|\]\([^()\s]{0,300}\)|[*`#\[]")
 _RUN = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
 
 
@@ -41,9 +31,10 @@ def spaced(name: str) -> str:
     return _SEAM.sub(" ", name).strip()
 
 
-def quoted(match: re.Match[str]) -> str:
-    """The text between the marks that `QUOTED` found."""
-    return match[match.lastindex or 0]
+def opening(description: str | None, length: int) -> str:
+    """The start of a description as plain text. It says what the thing is, and the rest says how to use it."""
+    text = _HEADING_END.sub(". ", (description or "")[: 3 * length])
+    return " ".join(_MARKUP.sub("", text).split())[:length]
 
 
 def terms(text: str) -> list[str]:

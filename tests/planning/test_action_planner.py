@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from adapter import ActionPlanner, ArgumentError, ConsentRequired, ModelError, UnknownTool, import_plugin_from_url
 from adapter._models.embeddings.local_embedder import LocalEmbedder
-from adapter._planning.ranking import ranker as ranking
+from adapter._planning.ranking import index
 from tests.llm.tiny_model import write_tiny_model
 from tests.planning.catalogues import assistant, operation, plugin_of
 from tests.scripted import ScriptedEmbedder
@@ -154,15 +154,18 @@ def test_threads_build_one_index():
 
 
 def test_of_a_large_catalogue_only_the_near_tools_are_embedded(tmp_path, monkeypatch):
-    monkeypatch.setattr(ranking, "LARGE", 10)
-    monkeypatch.setattr(ranking, "NEAR", 4)
+    monkeypatch.setattr(index, "LARGE", 10)
+    monkeypatch.setattr(index, "NEAR_WHEN_LARGE", 4)
     embedder, read = LocalEmbedder(write_tiny_model(tmp_path)), []
-    monkeypatch.setattr(embedder, "read", lambda text: read.append(text) or LocalEmbedder.read(embedder, text))
+    read_many = embedder.read_many
+    monkeypatch.setattr(embedder, "read_many", lambda texts: read.extend(texts) or read_many(texts))
     filler = [operation("get", f"thing{number}", f"Thing {number}.") for number in range(50)]
     planner = ActionPlanner(plugin_of(*filler, operation("get", "milk", "buy milk")), embedder=embedder)
     found = planner.rank("buy milk", k=100)
     assert found[0].tool.name == "milk" and len(found) == 51
     assert sum(text.startswith("Thing") for text in read) == 3
+    planner.warm_up()
+    assert sum(text.startswith("Thing") for text in read) == 50
 
 
 def test_any_text_is_an_intent(tmp_path):

@@ -1,187 +1,205 @@
-"""Fills the arguments that an intent leaves no doubt about. A missing one gets asked for; a wrong one would be sent."""
+"""From the tagger's chances for each word to a tool's arguments, and to the words that these leave over."""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
-from itertools import chain
+from itertools import groupby
 from typing import Any
 
-from adapter._planning.arguments.choices import choices_in
-from adapter._planning.arguments.full_names import full_name_in
-from adapter._planning.arguments.literals import Literal, literals_in
-from adapter._planning.arguments.slots import Slot, slots_of
-from adapter._planning.ranking.actions import Action, action_of, without_verbs
-from adapter._planning.words import EXCEPTED, EXCLUDED, LONGEST_INTENT, QUOTED, quoted, spaced, terms
+import numpy as np
+
+from adapter._models.embeddings.vectors import Vectors
+from adapter._planning.arguments.columns import Column
+from adapter._planning.arguments.slots import Slot
+from adapter._planning.arguments.values import value_of
+from adapter._planning.network import Array
+from adapter._planning.reading.intent import Intent, Word
 from adapter._tools.tool import Tool
 from adapter.errors import ArgumentError
 
-_ADDRESSES = ("url", "email", "ip", "uuid")
-_MAIN_TEXTS = {"text", "title", "query", "q", "keyword", "keywords", "search", "prompt", "content", "message"}
-_DICTATION = re.compile(r'([^:：\n]+)(?::\s|：)([^:："=]+)')
-
-# What stands just before a value.
-_LINK = re.compile(r"(?:\s*(?:[:=#]|\b(?:is|of|to|as|be)\b|[はがをの是为為]))*\s*$", re.I)
-_ID_MARK = re.compile(
-    r"(?:#|\b(?:id|no\.|nr\.?|n[°º]|number|nummer|número|numéro)|[编編序][号號]|番号|번호)\s*(?:[:=#]|is)?\s*$", re.I
-)
-_ANY_THING = re.compile(
-    r"(?:\b(?:item|entry|task|tarea|elemento|aufgabe|eintrag|tâche|élément)"
-    r"|タスク|任[务務]|待[办辦]|事[项項]|항목|할 ?일)\s*$",
-    re.I,
-)
-_NUMBERED = re.compile(r"(?<!倒[数數])第\s*$")
-_NOT_AN_AMOUNT = re.compile(r"(?:#|\b(?:at|by|in|on|than|over|under|about|um|las|à))\s*$", re.I)
-_NEW_VALUE = re.compile(r"(?:\b(?:to|say|read)|改[成为為])\s*$", re.I)
-_POINTS_AWAY = re.compile(r"\b(?:after|before|since|until)\s+(?:\S+\s+)?#?$", re.I)
-
-# What stands just after a number.
-_COUNTER = re.compile(r"\s*(?:番(?!目)|[号號번])")
-_UNIT = re.compile(r"\s*(?:[%°秒分日天週周月年]|時間|小[时時]|(?:sec|min|hour|day|week|month|year|night|star))", re.I)
-_AMOUNT = re.compile(r"\s*[个個件개项項条條]")
-_ITEM = re.compile(r"\s*[项項条條]")
-_JOINER = r"\s*[番号號번项項条條]?\s*(?:[,&、~〜]|and|or|to|through|und|bis|y|et|と|から|和|或|到|至|부터)\s*[#第]?\s*"
-_GOES_ON = re.compile(rf"{_JOINER}\d", re.I)
-_WENT_BEFORE = re.compile(rf"[\d一二三四五六七八九十]{_JOINER}$", re.I)
+# The places of these two among a word's chances. The other columns follow.
+_NO_VALUE, _NO_PLACE = 0, 1
 
 
-def certain_arguments(tool: Tool, intent: str, today: date) -> dict[str, Any]:
-    """What `intent` says for certain about the parameters of `tool`. Every value has passed the tool's schema."""
-    if len(intent) > LONGEST_INTENT:
-        return {}
-    slots = slots_of(tool)
-    named, intent = full_name_in(intent, tool, slots)
-    left = [slot for slot in slots if slot.name not in named]
-    literals, rest = literals_in(_requoted(intent, tool, left), today, {slot.kind for slot in left})
-    claims = defaultdict(list, {name: [value] for name, value in named.items()})
-    for slot, value in chain(_placed(literals, left, tool), choices_in(rest, left, tool.name)):
-        claims[slot.name].append(value)
-    arguments: dict[str, Any] = {}
-    for slot in slots:
-        values = list(dict.fromkeys(claims[slot.name]))
-        if values and None not in values and (slot.is_list or len(values) == 1):
-            with suppress(ArgumentError):
-                arguments |= tool._from_model({slot.name: values if slot.is_list else values[0]}, partial=True)
-    return arguments
+@dataclass
+class Filling:
+    """What an intent says about one tool's parameters."""
+
+    arguments: dict[str, Any] = field(default_factory=dict)
+    certainty: dict[str, float] = field(default_factory=dict)
+    """For each argument, the chance of its least certain word."""
+    unused: list[str] = field(default_factory=list)
+    """What was said, and is in no argument."""
+    unread: list[str] = field(default_factory=list)
+    """The parameters for which a value was stated that could not be used."""
+    likeliest: list[str] = field(default_factory=list)
+    """All parameters without a value, by the chance that the intent states one."""
+    word_certainty: list[float] = field(default_factory=list)
+    """For each word, the chance that it was rightly placed, or rightly left."""
+    placed: float = 0
+    """The chances of the words in the arguments, added up."""
+    stray: float = 0
+    """The highest chance that a word is a value with no place."""
+    overlooked: float = 0
+    """The highest chance that a word is the value of a parameter which was not filled."""
+    used: set[int] = field(default_factory=set)
+    """The places of the words that went into arguments."""
 
 
-def _requoted(intent: str, tool: Tool, slots: list[Slot]) -> str:
-    """The intent with quotes around free text, and around nothing else."""
-    if QUOTED.search(intent):
-        choices = {str(value).lower() for slot in slots for value in slot.schema.get("enum", ())}
-        return QUOTED.sub(lambda quote: f" {quoted(quote)} " if quoted(quote).lower() in choices else quote[0], intent)
-    # In `add a todo: buy milk` the colon does what quotes would, as long as no other value can follow it.
-    takes_one_text = [(slot.kind, slot.required) for slot in slots if slot.kind != "choice"] == [("quote", True)]
-    dictated = _DICTATION.fullmatch(intent.strip()) if takes_one_text else None
-    if dictated and set(terms(dictated[1])) & set(terms(f"{spaced(tool.name)} {tool.description}")):
-        return f'{dictated[1]} "{dictated[2].strip()}"'
-    return intent
+def in_spans(chances: Vectors, goes_on: Vectors) -> Vectors:
+    """Each word's chances in the light of its neighbours', given the chance that it goes on with the value before it.
+
+    This is the forward-backward algorithm, on a chain whose steps either keep a column or do not.
+    """
+    goes_on = goes_on.clip(0.02, 0.98)
+    is_value = np.arange(chances.shape[1]) != _NO_VALUE
+
+    def step(beliefs: Array, kept: float) -> Array:
+        beliefs = beliefs / beliefs.sum()
+        return (1 - kept) + (2 * kept - 1) * beliefs * is_value
+
+    forward, backward = chances.astype(np.float64), np.ones(chances.shape)
+    for place in range(1, len(chances)):
+        forward[place] *= step(forward[place - 1], goes_on[place])
+    for place in range(len(chances) - 1, 0, -1):
+        backward[place - 1] = step(backward[place] * chances[place], goes_on[place])
+    both = forward * backward
+    return np.asarray(both / both.sum(1, keepdims=True), np.float32)
 
 
-def _placed(literals: list[Literal], slots: list[Slot], tool: Tool) -> Iterator[tuple[Slot, Any]]:
-    """Literals that follow a parameter's name, and then those for which only one parameter is left."""
-    unnamed, left = [], list(slots)
-    for literal in literals:
-        if slot := _named_slot(literal, slots):
-            left = [other for other in left if other is not slot]
-            yield slot, _value(literal, slot)
+class Filler:
+    """Reads `chances`, which has a row for each word: the chance that it is no value, and then one for each column."""
+
+    def __init__(self, intent: Intent, tool: Tool, columns: Sequence[Column], chances: Vectors, today: date) -> None:
+        self._intent, self._tool, self._columns, self._chances, self._today = intent, tool, columns, chances, today
+        self._places: dict[str, list[int]] = {}
+        self._slots: dict[str, Slot] = {}
+        for place, column in enumerate(columns, 1):
+            if column.slot:
+                self._places.setdefault(column.slot.name, []).append(place)
+                self._slots[column.slot.name] = column.slot
+        self._harmless = {_NO_VALUE}
+        self._filling = Filling(stray=float(chances[:, _NO_PLACE].max()))
+
+    def fill(self, explained: frozenset[str]) -> Filling:
+        """`explained` holds the terms of the tool's own name and description."""
+        groups = [[_NO_VALUE], [_NO_PLACE], *self._places.values()]
+        by_slot = np.stack([self._chances[:, places].sum(1) for places in groups], 1)
+        tags = self._tags(by_slot)
+        for number, slot in enumerate(self._slots.values(), 2):
+            if words := np.flatnonzero(tags == number).tolist():
+                self._take(slot, words, by_slot[:, number])
+        filling = self._filling
+        stated = dict(zip(self._slots, by_slot[:, 2:].max(0), strict=True))
+        filling.likeliest = sorted(stated.keys() - filling.arguments.keys(), key=lambda name: (-stated[name], name))
+        filling.overlooked = float(stated[filling.likeliest[0]]) if filling.likeliest else 0
+        filling.arguments = {
+            each.name: filling.arguments[each.name] for each in self._tool.parameters if each.name in filling.arguments
+        }
+        # Where the words of an enum value or a flag begin and end changes nothing.
+        is_choice = np.array([True, False, *(bool(slot.choices) for slot in self._slots.values())])[tags]
+        harmless = self._chances[:, sorted(self._harmless)].sum(1)
+        filling.word_certainty = np.where(is_choice, harmless, by_slot[np.arange(len(tags)), tags]).tolist()
+        filling.unused = self._unused(tags, explained)
+        return filling
+
+    def _tags(self, by_slot: Vectors) -> Array:
+        """The column of `by_slot` that each word gets. A value that finds no place may have a second choice."""
+        tags = by_slot.argmax(1)
+        slots = dict(enumerate(self._slots.values(), 2))
+        for run in _homeless(tags, by_slot, slots):
+            chances = by_slot[run].mean(0)
+            best = max(sorted(slots.keys() - set(tags.tolist())), key=chances.__getitem__, default=None)
+            if best and chances[best] > (0.05 if slots[best].parameter.required else 0.2):
+                tags[run] = best
+        return tags
+
+    def _take(self, slot: Slot, words: list[int], chances: Vectors) -> None:
+        found = list(self._choices(slot, words) if slot.choices else self._spans(slot, words, chances))
+        argument = self._argument(slot, list(dict.fromkeys(value for value, _, _ in found)))
+        if argument is None:
+            self._filling.unread.append(slot.name)
+            return
+        self._filling.arguments[slot.name] = argument
+        self._filling.certainty[slot.name] = min(chance for _, _, chance in found)
+        for value, own_words, chance in found:
+            # "Not closed" is no reason for `closed`: only a flag that is off, or a text, accounts for a negation.
+            is_turned = bool(slot.choices) and value is not False
+            negations = {place for place in own_words if "negation" in self._intent.words[place].classes}
+            self._filling.used |= set(own_words) - negations if is_turned else set(own_words)
+            self._filling.placed += chance
+
+    def _choices(self, slot: Slot, words: list[int]) -> Iterator[tuple[Any, Sequence[int], float]]:
+        """Each value that a run of words names, with those words and its chance."""
+        places = self._places[slot.name]
+        for run in _runs(words):
+            own = self._chances[run][:, places]
+            best = int(own.sum(0).argmax())
+            self._harmless.add(places[best])
+            yield self._columns[places[best] - 1].value, run, float(own[:, best].max())
+
+    def _spans(self, slot: Slot, words: list[int], chances: Vectors) -> Iterator[tuple[Any, Sequence[int], float]]:
+        runs = _runs(words)
+        if slot.type == "string" and not slot.is_list:
+            runs = _bridged(runs, chances)
+        for run in runs:
+            yield value_of(self._intent, run[0], run[-1], slot, self._today), run, float(chances[run].min())
+
+    def _argument(self, slot: Slot, values: list[Any]) -> Any:
+        """The values as the tool takes them, or `None` if it does not."""
+        if None in values or (len(values) > 1 and not slot.is_list):
+            return None
+        try:
+            return self._tool._from_model({slot.name: values if slot.is_list else values[0]}, partial=True)[slot.name]
+        except (ArgumentError, KeyError):
+            return None
+
+    def _unused(self, tags: Array, explained: frozenset[str]) -> list[str]:
+        words = self._intent.words
+        left = [
+            place
+            for place, word in enumerate(words)
+            if place not in self._filling.used
+            and (tags[place] != _NO_VALUE or self._needs_a_place(place, word, explained))
+        ]
+        runs = [run for run in _runs(left) if any(words[place].kind != "mark" for place in run)]
+        unused = [self._intent.between(run[0], run[-1]) for run in runs]
+        return [*unused, self._intent.unread] if self._intent.unread else unused
+
+    def _needs_a_place(self, place: int, word: Word, explained: frozenset[str]) -> bool:
+        """A literal, a number or a negation changes what is meant, whatever the tagger makes of it."""
+        if not word.classes.isdisjoint(("negation", "exception")):
+            flag_is_off = any(value is False for value in self._filling.arguments.values())
+            return not (flag_is_off and self._filling.used & {place - 1, place + 1})
+        is_literal = word.kind not in ("word", "character", "mark")
+        is_repeated = any(self._intent.words[used].key == word.key for used in self._filling.used)
+        return is_literal and not is_repeated and not (word.terms and word.terms <= explained)
+
+
+def _homeless(tags: Array, by_slot: Vectors, slots: Mapping[int, Slot]) -> list[list[int]]:
+    """The runs of words that have no place, or that want one which a likelier run wants too."""
+    homeless = _runs(np.flatnonzero(tags == _NO_PLACE).tolist())
+    for number, slot in slots.items():
+        if not (slot.is_list or slot.choices):
+            runs = _runs(np.flatnonzero(tags == number).tolist())
+            homeless += [run for _, run in sorted((by_slot[run, number].mean(), run) for run in runs)[:-1]]
+    return homeless
+
+
+def _runs(places: list[int]) -> list[list[int]]:
+    """Sorted numbers, split wherever one is skipped."""
+    groups = groupby(enumerate(places), lambda pair: pair[1] - pair[0])
+    return [[place for _, place in group] for _, group in groups]
+
+
+def _bridged(runs: list[list[int]], chances: Vectors) -> list[list[int]]:
+    """One text has no holes: runs are joined across words that may well belong to it."""
+    joined = runs[:1]
+    for run in runs[1:]:
+        if chances[joined[-1][-1] + 1 : run[0]].min() > 0.15:
+            joined[-1] = list(range(joined[-1][0], run[-1] + 1))
         else:
-            unnamed.append(literal)
-    for literal in unnamed:
-        alone = sum(other.kind == literal.kind for other in unnamed) == 1
-        if literal.kind == "number":
-            fitting = _id_slots(literal, left, tool) or (_amount_slots(literal, left) if alone else [])
-        elif literal.kind == "quote":
-            fitting = _text_slots(literal, left, tool) if alone else []
-        else:
-            fitting = [slot for slot in _like_slots(literal, left) if alone or (slot.is_list and slot.kind != "date")]
-        if len(fitting) == 1:
-            yield fitting[0], None if _POINTS_AWAY.search(literal.before) else _value(literal, fitting[0])
-
-
-def _value(literal: Literal, slot: Slot) -> Any:
-    """`None` where the literal is only part of what is meant, or what is not meant."""
-    if EXCEPTED.search(literal.before) or EXCLUDED.match(literal.after):
-        return None
-    if literal.kind != "number":
-        return literal.value
-    if _GOES_ON.match(literal.after):
-        return None
-    return literal.value if slot.kind == "number" else literal.text if literal.text.isdecimal() else None
-
-
-def _takes(slot: Slot, literal: Literal) -> bool:
-    if slot.kind == "quote":
-        return literal.kind in ("quote", *_ADDRESSES) or (literal.kind == "number" and slot.is_id)
-    return slot.kind == literal.kind
-
-
-def _named_slot(literal: Literal, slots: list[Slot]) -> Slot | None:
-    """The parameter whose name stands beside the value: `limit 5`, `the title is "x"`, `3 days`."""
-    ends = (literal.before.rstrip(), _LINK.sub("", literal.before))
-    before = [[word.removesuffix("s") for word in spaced(end).lower().split()] for end in ends if end[-1:].isalnum()]
-    unit = re.match(r"[ -]?(?!to\b)([a-z]+?)s?\b", literal.after.lower()) if literal.kind == "number" else None
-    named = []
-    for slot in slots:
-        words = [word.removesuffix("s") for word in slot.words]
-        counted = [word for word in words if word not in ("number", "num", "of", "count", "n")]
-        beside = any(text[-len(words) :] == words for text in before) or (unit and counted == [unit[1]])
-        # "to" comes before too many things to name free text.
-        if beside and _takes(slot, literal) and (words, slot.kind) != (["to"], "quote"):
-            named.append(slot)
-    return max(named, key=lambda slot: len(slot.words), default=None)
-
-
-def _id_slots(literal: Literal, slots: list[Slot], tool: Tool) -> list[Slot]:
-    """For a number that picks a thing (`todo 3`, `#3`, `3番`) and does not count things (`3 todos`)."""
-    if _UNIT.match(literal.after):
-        return []
-    ids = [slot for slot in slots if slot.is_id and _takes(slot, literal)]
-    before = _ID_MARK.sub("", literal.before)
-    phrase = re.search(r"(?:([a-z]+) )?([a-z-]+)[\sの]*$", before.lower())
-    first, last = (set(terms(word.replace("-", ""))) for word in (phrase.groups("") if phrase else ("", "")))
-    if picked := [slot for slot in ids if last & (slot.identifies or set())]:
-        return picked
-    # "pull request 7" for `pull_number`, where the description has the two words together.
-    is_compound = phrase and phrase[1] and f"{phrase[1]} {phrase[2]}" in tool.description.lower() and last
-    if is_compound and (picked := [slot for slot in ids if first & (slot.identifies or set())]):
-        return picked
-    # In "the comment on issue #7", 7 is no comment's id.
-    if is_compound or last.intersection(terms(without_verbs(spaced(f"{tool.name} {tool.path}")))):
-        return []
-    if _ANY_THING.search(before) and not _AMOUNT.match(literal.after):
-        return [slot for slot in ids if len(slot.words) == 1]
-    # 第3项 is "item 3", while 第3个 and 3番目 are "the third".
-    is_counted = _COUNTER.match(literal.after) or (_NUMBERED.search(before) and _ITEM.match(literal.after))
-    return ids if before != literal.before or (is_counted and not _WENT_BEFORE.search(before)) else []
-
-
-def _amount_slots(literal: Literal, slots: list[Slot]) -> list[Slot]:
-    amounts = [slot for slot in slots if slot.kind == "number" and not slot.is_id]
-    may_be_another = _NOT_AN_AMOUNT.search(literal.before) or _UNIT.match(literal.after)
-    may_be_an_id = any(slot.is_id and slot.required for slot in slots)
-    return [] if may_be_another or may_be_an_id or not all(slot.required for slot in amounts) else amounts
-
-
-def _text_slots(literal: Literal, slots: list[Slot], tool: Tool) -> list[Slot]:
-    texts = [slot for slot in slots if slot.kind == "quote" and not slot.is_id]
-    required = [slot for slot in texts if slot.required]
-    action = action_of(tool.method, spaced(tool.name), tool.description)
-    if action in (Action.CHANGE, Action.REMOVE):
-        # Here a quote is as likely to pick the thing as to be its new value.
-        is_new = action is Action.CHANGE and (_NEW_VALUE.search(literal.before) or literal.after[:1] == "に")
-        return texts if is_new or (len(slots) == 1 and required) else []
-    if len(texts) == 1 and required:
-        return texts
-    return [slot for slot in required or texts if "_".join(slot.words) in _MAIN_TEXTS]
-
-
-def _like_slots(literal: Literal, slots: list[Slot]) -> list[Slot]:
-    """For an address or a date."""
-    if literal.kind == "email" and literal.before.lower().endswith("from "):
-        return []
-    alike = [slot for slot in slots if slot.kind == literal.kind]
-    return alike or [slot for slot in slots if literal.kind == "uuid" and slot.kind == "quote" and slot.is_id]
+            joined.append(run)
+    return joined

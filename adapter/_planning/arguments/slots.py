@@ -1,87 +1,137 @@
-"""A tool's parameters, by the kind of value that each takes from a sentence."""
+"""A tool's parameters, as places that the words of an intent can fill."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from adapter._planning.words import spaced, terms
+from adapter._planning.reading.intent import folded
+from adapter._planning.reading.word_lists import headings_of
+from adapter._planning.words import opening, spaced, terms
+from adapter._spec.keywords import types_of
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.tool import Tool
 
-_ID_WORDS = ("id", "ids", "idx", "uid", "gid", "iid", "number")
-_ID_WORDS_IN_A_PATH = ("index", "num")
-_KINDS_BY_FORMAT = {"uri": "url", "iri": "url", "idn-email": "email", "ipv4": "ip"}
-_KINDS_BY_WORD = {
-    **dict.fromkeys(("email", "recipient"), "email"),
+TYPES = ("string", "integer", "number", "boolean")
+FORMS = ("url", "email", "uuid", "ip", "date-time", "date", "time")
+
+_MOST_SLOTS = 60
+_ID_WORDS = ("id", "ids", "idx", "uid", "gid", "iid", "sid", "number", "index", "uuid")
+_FORMS_BY_FORMAT = {"uri": "url", "iri": "url", "idn-email": "email", "ipv4": "ip"}
+_FORMS_BY_WORD = {
+    **dict.fromkeys(("email", "emails"), "email"),
     **dict.fromkeys(("url", "uri", "link"), "url"),
     **dict.fromkeys(("date", "due", "deadline"), "date"),
     "ip": "ip",
-    "uuid": "uuid",
 }
-_OTHER_DATE_FORMAT = re.compile(r"(?<![-a-z])(?:dd|mm)[-/.](?:dd|mm|yy)|yyyy[/.]?mm|hh:mm|timestamp|epoch", re.I)
+_IN_CENTS = re.compile(r"(?:smallest|minor|lowest) (?:\w+ )?(?:unit|denomination)", re.I)
 
 
 @dataclass(frozen=True)
 class Slot:
-    """`kind` is that of the literals that it takes: `quote` for free text, and `choice` for an enum or a flag."""
+    """A parameter that takes a plain value, or a list of them."""
 
-    name: str
-    words: tuple[str, ...]
-    kind: str
-    required: bool
+    parameter: Parameter
+    label: str
+    """Its name as words."""
+    description: str
+    owner: str
+    """For a parameter in the path, the words that stand before it there."""
     schema: Mapping[str, Any]
     """Of one item, where the parameter is a list."""
+    type: str
     is_list: bool
-    identifies: frozenset[str] | None
-    """For an id, the terms for the thing that it picks. `None` for any other parameter."""
+
+    @property
+    def name(self) -> str:
+        return self.parameter.name
 
     @property
     def is_id(self) -> bool:
-        return self.identifies is not None
+        return self.label.rpartition(" ")[2] in _ID_WORDS
+
+    @cached_property
+    def form(self) -> str | None:
+        """The kind of literal that it takes, by its format or else by its name."""
+        if self.type != "string" or self.choices:
+            return None
+        declared = str(self.schema.get("format"))
+        if (form := _FORMS_BY_FORMAT.get(declared, declared)) in FORMS:
+            return form
+        return _FORMS_BY_WORD.get(self.label.rpartition(" ")[2])
+
+    @cached_property
+    def choices(self) -> list[tuple[Any, str]]:
+        """For a flag or an enum of words: each value, with its text."""
+        if self.type == "boolean":
+            return [(True, self.label), (False, self.label)]
+        values = [value for value in self.schema.get("enum", ()) if isinstance(value, str) and value]
+        return [(value, spaced(value).lower() or value) for value in values]
+
+    @cached_property
+    def choice_terms(self) -> list[frozenset[str]]:
+        return [frozenset(terms(text) or [text]) for _, text in self.choices]
+
+    @cached_property
+    def terms(self) -> tuple[frozenset[str], ...]:
+        """Those of its label, its description and its owner."""
+        return tuple(frozenset(terms(text)) for text in (self.label, self.description, self.owner))
+
+    @cached_property
+    def unit(self) -> str | None:
+        """The unit that its name or its description gives, as a heading of units.txt."""
+        units, description = headings_of("units.txt"), folded(self.description)
+        if self.is_id:
+            return None
+        if _IN_CENTS.search(description):
+            return units["cents"]
+        stated = re.findall(r"(?:\bin|\ben|number of|how many|\()\s*(\w+)", description)
+        names = [word for word in (*self.label.split(), *stated) if len(word) > 1]
+        plurals = [word for word in re.findall(r"\w{3,}s\b", description) if word in units]
+        return next((units[word] for word in (*names, *plurals) if word in units), None)
 
 
 def slots_of(tool: Tool) -> list[Slot]:
-    return [_slot(parameter, tool) for parameter in tool.parameters]
+    """The parameters of `tool` that words can fill. Objects, files and optional headers are not among them."""
+    stated = [each for each in tool.parameters if each.required or each.location not in ("header", "cookie")]
+    stated.sort(key=lambda parameter: not parameter.required)
+    slots = (_slot(parameter, tool) for parameter in stated[:_MOST_SLOTS] if not parameter.binary)
+    return [slot for slot in slots if slot.type in TYPES]
 
 
 def _slot(parameter: Parameter, tool: Tool) -> Slot:
     schema = _plain(parameter.schema, tool.schemas)
-    if is_list := schema.get("type") == "array":
+    is_list = _type_of(schema) == "array"
+    if is_list:
         schema = _plain(schema.get("items"), tool.schemas)
-    words = tuple(spaced(parameter.name).lower().split()) or (parameter.name,)
-    kind = "other" if parameter.binary else _kind(schema, words, parameter.description)
-    identifies = None
-    if words[-1] in _ID_WORDS or (words[-1] in _ID_WORDS_IN_A_PATH and parameter.location == "path"):
-        collection = re.search(rf"([^/]+)/\{{{re.escape(parameter.wire_name)}\}}", tool.path)
-        thing = " ".join(words[:-1]) or (collection[1] if collection else spaced(tool.name).partition(" ")[2])
-        identifies = frozenset(terms(thing))
-    return Slot(parameter.name, words, kind, parameter.required, schema, is_list, identifies)
+    before, found, _ = tool.path.partition(f"/{{{parameter.wire_name}}}")
+    owner = before.rpartition("/")[2] if found and not before.endswith("}") else ""
+    return Slot(
+        parameter=parameter,
+        label=spaced(parameter.name).lower() or parameter.name,
+        description=opening(parameter.description, 160),
+        owner=spaced(owner).lower(),
+        schema=schema,
+        type=_type_of(schema),
+        is_list=is_list,
+    )
 
 
 def _plain(schema: Any, schemas: Schemas) -> Mapping[str, Any]:
-    """The schema without its leave to be null."""
+    """The schema itself, or the first of its shapes that is not null."""
     schema = schemas.resolve(schema) if isinstance(schema, dict) else {}
-    if len(shapes := [shape for shape in schema.get("anyOf", ()) if shape != {"type": "null"}]) == 1:
-        schema = schemas.resolve(shapes[0])
-    types = [name for name in schema["type"] if name != "null"] if isinstance(schema.get("type"), list) else []
-    return {**schema, "type": types[0]} if len(types) == 1 else dict(schema)
+    for shape in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        if isinstance(shape, dict) and shape != {"type": "null"} and "type" not in schema:
+            return {**schema, **schemas.resolve(shape)}
+    return dict(schema)
 
 
-def _kind(schema: Mapping[str, Any], words: tuple[str, ...], description: str) -> str:
-    declared = schema.get("type")
-    if declared in ("integer", "number"):
-        return "number"
-    if "enum" in schema or declared == "boolean":
-        return "choice"
-    if declared != "string" or "contentEncoding" in schema or "contentMediaType" in schema:
-        return "other"
-    if named := schema.get("format"):
-        return str(_KINDS_BY_FORMAT.get(named, named))
-    if words == ("to",) and re.search(r"mail|recipient", description, re.I):
-        return "email"
-    kind = next((_KINDS_BY_WORD[word] for word in words if word in _KINDS_BY_WORD and words[-1] != "id"), "quote")
-    return "other" if kind == "date" and _OTHER_DATE_FORMAT.search(description) else kind
+def _type_of(schema: Mapping[str, Any]) -> str:
+    named = [name for name in types_of(dict(schema)) if name != "null"]
+    if named:
+        return named[0]
+    return "object" if "properties" in schema else "string"

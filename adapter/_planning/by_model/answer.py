@@ -36,7 +36,7 @@ def read_answer(answer: Completion, tools: Toolset) -> Plan | None:
     text = answer.text.rpartition("</think>")[2].strip()
     if answer.calls:
         choices = [{"name": call.name, "arguments": call.arguments, "reason": text} for call in answer.calls]
-    elif "{" in text or answer.finish_reason == "length":
+    elif "{" in text:
         found = find_json(text)
         choices = found if isinstance(found, list) else [found]
     else:
@@ -49,24 +49,39 @@ def read_answer(answer: Completion, tools: Toolset) -> Plan | None:
 
 
 def _plan(choice: Any, tools: Toolset) -> Plan | None:
-    if not isinstance(choice, dict) or not choice.keys() & {"call", *_NAME_KEYS}:
-        raise ValueError("it is not a JSON object that names an operation")
-    inner = _first(choice, ("call", "function"))
-    fields = {**choice, **inner} if isinstance(inner, dict) else choice
+    fields = _flattened(choice)
     name = str(_first(fields, (*_NAME_KEYS, "call")) or "")
     if (tool := _tool_named(name, tools)) is None:
         if _bare(name) in _NOTHING:
             return None
         raise UnknownTool(name, [tool.name for tool in tools])
+    arguments = _arguments(fields)
+    reason = str(arguments.pop(REASON, None) or fields.get("reason") or "").strip()
+    alternatives = _alternatives(arguments.pop(ALTERNATIVES, None) or fields.get("alternatives"), tool, tools)
+    return Plan(tool, tool._from_model(arguments, partial=True), reason, alternatives)
+
+
+def _flattened(choice: Any) -> dict[str, Any]:
+    if not isinstance(choice, dict) or not choice.keys() & {"call", *_NAME_KEYS}:
+        raise ValueError("it is not a JSON object that names an operation")
+    inner = _first(choice, ("call", "function"))
+    return {**choice, **inner} if isinstance(inner, dict) else choice
+
+
+def _arguments(fields: Mapping[str, Any]) -> dict[str, Any]:
     arguments = _first(fields, _ARGUMENT_KEYS) or {}
-    arguments = find_json(arguments) if isinstance(arguments, str) else arguments
+    if isinstance(arguments, str):
+        arguments = find_json(arguments)
     if not isinstance(arguments, dict):
         raise ValueError("the arguments are not a JSON object")
-    reason = str(arguments.pop(REASON, None) or fields.get("reason") or "").strip()
-    names = arguments.pop(ALTERNATIVES, None) or fields.get("alternatives") or []
-    others = (_tool_named(str(name), tools) for name in (names if isinstance(names, list) else [names]))
-    alternatives = {other.name: Plan(other) for other in others if other and other.name != tool.name}
-    return Plan(tool, tool._from_model(arguments, partial=True), reason, list(alternatives.values()))
+    return arguments
+
+
+def _alternatives(names: Any, chosen: Tool, tools: Toolset) -> list[Plan]:
+    if not isinstance(names, list):
+        names = [names] if names else []
+    others = (_tool_named(str(name), tools) for name in names)
+    return list({other.name: Plan(other) for other in others if other and other.name != chosen.name}.values())
 
 
 def _first(fields: Mapping[str, Any], keys: tuple[str, ...]) -> Any:

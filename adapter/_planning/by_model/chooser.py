@@ -17,7 +17,7 @@ from adapter._planning.by_model.answer import ALTERNATIVES, NO_OPERATION, REASON
 from adapter._planning.by_model.prompts import own_template
 from adapter._planning.by_model.transcript import alternating
 from adapter._planning.plan import Plan
-from adapter._planning.search_tools import functions_within
+from adapter._planning.search_tools import functions_within, without_own_arguments
 from adapter._tools.toolset import Toolset
 from adapter.errors import ArgumentError, ModelError
 
@@ -45,36 +45,44 @@ class Chooser:
         self, tools: Toolset, examples: Mapping[str, Sequence[str]], turns: Sequence[Mapping[str, str]], now: datetime
     ) -> Flow[Plan | None]:
         """The plan for the last of `turns`."""
-        offer = [_offered(function, examples) for function in functions_within(list(tools), _OFFER_BYTES)]
-        nothing = {"type": "object", "properties": {}}
-        offer.append({"name": NO_OPERATION, "description": "No operation fits the request.", "parameters": nothing})
-        form, intent = self._form, turns[-1]["content"]
-        repair: list[dict[str, str]] | None = None
+        offer, intent = _offer(tools, examples), turns[-1]["content"]
         variables = {"today": f"{now:%A}, {now.isoformat(timespec='minutes')}", "intent": intent, "input": intent}
+        form, answer = yield from self._first_answer(self._form, offer, variables, list(turns))
+        try:
+            return self._read(answer, tools, form)
+        except (ArgumentError, ValueError) as error:
+            # Some servers drop `tools` without a word. A model that never saw them has nothing to repair.
+            never_saw_them = form is _Form.TOOL_CALL and not answer.calls and "{" not in answer.text
+            repair = [] if never_saw_them else _repair(answer, error)
+        if not answer.calls:
+            form = max(form, _Form.JSON_SCHEMA)
+        form, answer = yield from self._first_answer(form, offer, variables, [*turns, *repair])
+        try:
+            return self._read(answer, tools, form)
+        except NoChoice:
+            return None
+        except (ArgumentError, ValueError) as error:
+            raise UnusableAnswer(f"The model {self._model.name} twice gave an unusable answer: {error}") from error
+
+    def _read(self, answer: Completion, tools: Toolset, form: _Form) -> Plan | None:
+        # An answer that stops early may still parse, with half of its arguments.
+        if answer.cut_off:
+            raise ValueError(answer._why_cut_off)
+        plan = read_answer(answer, tools)
+        self._form = form
+        return plan
+
+    def _first_answer(
+        self, form: _Form, offer: list[dict[str, Any]], variables: Mapping[str, str], turns: list[Mapping[str, str]]
+    ) -> Flow[tuple[_Form, Completion]]:
+        """The answer in the first form, from `form` on, that the endpoint does not refuse."""
         while True:
             try:
-                answer = yield from self._ask(form, offer, variables, [*turns, *(repair or ())])
+                return form, (yield from self._ask(form, offer, variables, turns))
             except ModelError as error:
                 if form is _Form.TEXT or not _refuses_the_form(error):
                     raise
                 form = _Form(form + 1)
-                continue
-            try:
-                plan = _whole_plan(answer, tools)
-            except (ArgumentError, ValueError) as error:
-                if repair is not None and isinstance(error, NoChoice):
-                    return None
-                if repair is not None:
-                    raise UnusableAnswer(
-                        f"The model {self._model.name} twice gave an unusable answer: {error}"
-                    ) from error
-                # Some servers drop `tools` without a word. A model that never saw them has nothing to repair.
-                never_saw_them = form is _Form.TOOL_CALL and not answer.calls and "{" not in answer.text
-                repair = [] if never_saw_them else _repair(answer, error)
-                form = form if answer.calls else max(form, _Form.JSON_SCHEMA)
-            else:
-                self._form = form
-                return plan
 
     def _ask(
         self, form: _Form, offer: list[dict[str, Any]], variables: Mapping[str, str], turns: list[Mapping[str, str]]
@@ -94,11 +102,13 @@ class Chooser:
         return (yield from self._model._complete_flow(messages, **settings))
 
 
-def _whole_plan(answer: Completion, tools: Toolset) -> Plan | None:
-    # An answer that stops early may still parse, with half of its arguments.
-    if answer.cut_off:
-        raise ValueError(answer._why_cut_off)
-    return read_answer(answer, tools)
+def _offer(tools: Toolset, examples: Mapping[str, Sequence[str]]) -> list[dict[str, Any]]:
+    functions = map(without_own_arguments, functions_within(list(tools), _OFFER_BYTES), tools)
+    nothing = {"type": "object", "properties": {}}
+    return [
+        *(_offered(function, examples) for function in functions),
+        {"name": NO_OPERATION, "description": "No operation fits the request.", "parameters": nothing},
+    ]
 
 
 def _offered(function: Mapping[str, Any], examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from adapter._flow import Flow
 from adapter._models.chat_model import ChatModel
 from adapter._models.prompts.json_answer import json_answer_flow
 from adapter._planning.by_model.prompts import own_template
-from adapter._planning.ranking.profile import opening
+from adapter._planning.words import opening
 from adapter._tools.tool import Tool
 
 _NEIGHBOURS = 8
@@ -24,11 +24,11 @@ def examples_flow(
     siblings.sort(key=lambda other: -len(set((other.path or "").split("/")) & set((tool.path or "").split("/"))))
     operation = {
         "name": tool.name,
-        "description": opening(tool.description),
+        "description": opening(tool.description, 400),
         "parameters": [parameter.name for parameter in tool.parameters][:20],
-        "plugin": opening(tool.plugin_description),
+        "plugin": opening(tool.plugin_description, 400),
     }
-    neighbours = {other.name: opening(other.description)[:120] for other in siblings[:_NEIGHBOURS]}
+    neighbours = {other.name: opening(other.description, 120) for other in siblings[:_NEIGHBOURS]}
     variables = {
         "count": str(count),
         "languages": ", ".join(languages) or "the language of the operation's description",

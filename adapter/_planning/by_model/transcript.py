@@ -51,8 +51,7 @@ def _fields(message: Any) -> Mapping[str, Any]:
 
 
 def _spoken(message: Mapping[str, Any]) -> tuple[str, str]:
-    content = message.get("content") or ""
-    text = content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)
+    text = _text(message.get("content") or "")
     if message["role"] == "tool":
         return "assistant", f"(The result was: {text})"
     if message["role"] != "assistant":
@@ -61,3 +60,7 @@ def _spoken(message: Mapping[str, Any]) -> tuple[str, str]:
     return "assistant", " ".join(
         [text, *(f"(I called {call['name']} with {call['arguments']})" for call in calls)]
     ).strip()
+
+
+def _text(content: Any) -> str:
+    return content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)

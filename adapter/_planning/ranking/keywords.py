@@ -1,11 +1,12 @@
 """BM25."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 import numpy as np
 
-from adapter._models.embeddings.embedder import Vectors
+from adapter._models.embeddings.vectors import Vectors
 from adapter._planning.words import terms
 
 _SATURATION = 1.5
@@ -31,6 +32,15 @@ class KeywordIndex:
         total = np.zeros(len(self._damping), np.float32)
         for term in sorted(self._postings.keys() & terms(query)):
             numbers, counts = np.array(self._postings[term]).T
-            rarity = np.log1p((len(total) - len(numbers) + 0.5) / (len(numbers) + 0.5))
-            total[numbers] += rarity * counts * (_SATURATION + 1) / (counts + self._damping[numbers])
+            total[numbers] += self._rarity(term) * counts * (_SATURATION + 1) / (counts + self._damping[numbers])
         return total / (total + 10)
+
+    def share(self, own: Set[str], said: Set[str]) -> float:
+        """How much of the terms in `own` are among those `said`. A rare term counts for more."""
+        if own.isdisjoint(said):
+            return 0
+        return math.fsum(map(self._rarity, own & said)) / math.fsum(map(self._rarity, own))
+
+    def _rarity(self, term: str) -> float:
+        holders = len(self._postings.get(term, ()))
+        return math.log1p((len(self._damping) - holders + 0.5) / (holders + 0.5))

@@ -26,37 +26,55 @@ class _Saved(BaseModel):
 
 
 class SequentialPlan:
-    """`results` holds one value for each finished step, and those steps never run again."""
+    """Several calls in order, and how far they have got. A step that has finished never runs again.
+
+    Args:
+        goal: What the user wants done.
+        steps: The calls that do it.
+    """
+
+    goal: str
+    """What the user wants done."""
+    steps: tuple[PlanStep, ...]
+    """The calls, in order."""
+    results: list[Any]
+    """One value for each finished step."""
+    error: str | None
+    """Why the latest attempt at `next_step` failed, if it did."""
 
     def __init__(self, goal: str, steps: Sequence[PlanStep]) -> None:
-        self.goal, self.steps = goal, tuple(steps)
-        self.results: list[Any] = []
-        self.error: str | None = None
-        """Why the latest attempt at `next_step` failed."""
+        self.goal, self.steps, self.results, self.error = goal, tuple(steps), [], None
         self._running = threading.Lock()
 
     def __str__(self) -> str:
-        notes = [" (done)"] * len(self.results) + [f" (failed: {self.error})" if self.error else ""]
-        notes += [""] * len(self.steps)
-        lines = (f"{number}. {step}{notes[number - 1]}" for number, step in enumerate(self.steps, 1))
-        return "\n".join([f"Goal: {self.goal}", *lines])
+        lines = [f"Goal: {self.goal}"]
+        for number, step in enumerate(self.steps, 1):
+            lines.append(f"{number}. {step}")
+            if number <= len(self.results):
+                lines[-1] += " (done)"
+            elif number == len(self.results) + 1 and self.error:
+                lines[-1] += f" (failed: {self.error})"
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"<SequentialPlan, {len(self.results)} of {len(self.steps)} steps done>"
 
     @property
     def next_step(self) -> PlanStep | None:
+        """The step that runs next, or `None` once the plan is complete."""
         return None if self.complete else self.steps[len(self.results)]
 
     @property
     def complete(self) -> bool:
-        """No step is left to run."""
+        """Whether no step is left to run."""
         return len(self.results) == len(self.steps)
 
     @property
     def succeeded(self) -> bool | None:
         """`True` once complete, `False` while stopped by a failure, and otherwise `None`."""
-        return True if self.complete else False if self.error else None
+        if self.complete:
+            return True
+        return False if self.error else None
 
     @property
     def result(self) -> Any:
@@ -69,20 +87,33 @@ class SequentialPlan:
         return {step.output: result for step, result in zip(self.steps, self.results, strict=False)}
 
     def run(self, *, approve: Approve | None = None) -> Any:
-        """Run the steps that are left, and return `result`. Each write needs `approve(call)` to return `True`.
+        """Run the steps that are left, and return `result`.
 
-        A step's error is raised, and the next `run` or `step` starts at that step.
+        Args:
+            approve: Is shown each consequential call, which runs only if it returns `True`.
+
+        Raises:
+            AdapterError: A step failed, or had no consent. The next `run` or `step` starts at that step.
         """
         return drive(self._run_flow(approve))
 
     async def arun(self, *, approve: Approve | None = None) -> Any:
+        """The async twin of `run`, with the same arguments and errors."""
         return await adrive(self._run_flow(approve))
 
     def step(self, *, approve: Approve | None = None) -> Any:
-        """Run `next_step` alone, and return its result."""
+        """Run `next_step` alone, and return its result.
+
+        Args:
+            approve: As for `run`.
+
+        Raises:
+            AdapterError: The step failed or had no consent, or the plan is complete.
+        """
         return drive(self._step_flow(approve))
 
     async def astep(self, *, approve: Approve | None = None) -> Any:
+        """The async twin of `step`, with the same arguments and errors."""
         return await adrive(self._step_flow(approve))
 
     def _run_flow(self, approve: Approve | None = None) -> Flow[Any]:
@@ -114,14 +145,22 @@ class SequentialPlan:
         return result
 
     def to_json(self) -> str:
-        """The plan and its results so far."""
+        """Return the plan and its results so far, as text that `from_json` reads."""
         steps = [{"tool": step.tool.name, "arguments": step.arguments, "output": step.output} for step in self.steps]
         saved = {"version": 1, "goal": self.goal, "steps": steps, "results": plain(self.results), "error": self.error}
         return json.dumps(saved, ensure_ascii=False, indent=2).encode(errors="backslashreplace").decode()
 
     @classmethod
     def from_json(cls, text: str | bytes, *plugins: Any) -> SequentialPlan:
-        """A saved or hand-written plan, checked against the tools of `plugins`. Raises `ArgumentError`."""
+        """Read a plan that was saved or written by hand.
+
+        Args:
+            text: The plan as JSON.
+            *plugins: The plugins, toolsets or tools that it calls.
+
+        Raises:
+            ArgumentError: The text is no plan, or does not fit these tools.
+        """
         try:
             saved = _Saved.model_validate(json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text))
             if len(saved.results) > len(saved.steps):

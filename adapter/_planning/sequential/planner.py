@@ -12,6 +12,7 @@ from adapter._models.prompts.context import describe_plugins, today
 from adapter._models.prompts.json_answer import json_answer_flow
 from adapter._models.prompts.template import bundled
 from adapter._planning.planner import ActionPlanner
+from adapter._planning.search_tools import without_own_arguments
 from adapter._planning.sequential.plan import SequentialPlan
 from adapter._planning.sequential.steps import read_steps
 from adapter._spec.document import Document
@@ -26,10 +27,25 @@ _RESULT_SCHEMA_BYTES = 2000
 
 
 class SequentialPlanner:
-    """Has `model` write a plan of at most `max_steps` calls to the tools of `plugins`.
+    """Has a chat model turn a goal into several calls, each of which may use the results of those before it.
 
-    Of more than `max_tools` tools, the `ActionPlanner` chooses which the model is shown.
+    Args:
+        *plugins: The plugins, toolsets or tools that a plan may call.
+        model: The chat model that writes the plan.
+        max_steps: How many calls a plan may have.
+        max_tools: How many tools the model is shown. Of more, those that a search for the goal finds first.
+        embedder: What that search uses, as for `ActionPlanner`.
+
+    Raises:
+        ArgumentError: `max_steps` or `max_tools` is less than 1.
     """
+
+    tools: Toolset
+    """The tools that a plan may call."""
+    model: ChatModel
+    """The chat model that writes the plan."""
+    max_steps: int
+    """How many calls a plan may have."""
 
     def __init__(
         self,
@@ -45,10 +61,19 @@ class SequentialPlanner:
         self._ranker = ActionPlanner(self.tools, embedder=embedder) if len(self.tools) > max_tools else None
 
     def plan(self, goal: str) -> SequentialPlan | None:
-        """A checked plan that has not run, or `None` if the tools cannot reach the goal. Raises `ModelError`."""
+        """Return a checked plan that has not run, or `None` if the tools cannot reach the goal.
+
+        Args:
+            goal: What the user wants done.
+
+        Raises:
+            ArgumentError: The goal is empty.
+            ModelError: The model failed, or twice wrote a plan that cannot run.
+        """
         return drive(self._plan_flow(goal))
 
     async def aplan(self, goal: str) -> SequentialPlan | None:
+        """The async twin of `plan`, with the same arguments and errors."""
         return await adrive(self._plan_flow(goal))
 
     def _plan_flow(self, goal: str) -> Flow[SequentialPlan | None]:
@@ -56,7 +81,7 @@ class SequentialPlanner:
             raise ArgumentError("SequentialPlanner.plan", ["the goal must be text that is not empty"])
         offered = self.tools
         if self._ranker:
-            offered = Toolset(*(each.tool for each in (yield from self._ranker._rank_flow(goal, self._max_tools))))
+            offered = Toolset(*(each.tool for each in (yield from self._ranker._search_flow(goal, self._max_tools))))
         lines = "\n".join(map(_line, offered, offered.to_openai()))
         prompt = bundled("sequential", today=today(), plugins=describe_plugins(offered), tools=lines)
         messages = [{"role": "system", "content": prompt}, {"role": "user", "content": well_formed(goal)}]
@@ -71,7 +96,8 @@ class SequentialPlanner:
 
 
 def _line(tool: Tool, definition: dict[str, Any]) -> str:
-    described = {key: value for key, value in definition["function"].items() if key != "strict"}
+    described = without_own_arguments(definition["function"], tool)
+    described.pop("strict", None)
     if result := tool.output_schema:
         schemas = Schemas(Document(result), "reply")
         described["returns"] = shape_of(schemas.convert(result), schemas, _RESULT_SCHEMA_BYTES)

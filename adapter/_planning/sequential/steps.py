@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from adapter._models.prompts.template import as_text
-from adapter._planning.sequential.variables import Reference, fill, mend_slips, references
+from adapter._planning.sequential.variables import Reference, fill, normalize_references, references
 from adapter._spec.document import Document, Json
 from adapter._spec.keywords import types_of
 from adapter._spec.schemas import Schemas
@@ -25,17 +25,27 @@ from adapter.errors import ArgumentError, UnknownTool, did_you_mean
 
 @dataclass(frozen=True)
 class PlanStep:
-    """A call whose `arguments` may hold `{{$variable.field}}`. Its result becomes the variable `output`."""
+    """One call of a `SequentialPlan`."""
 
     tool: Tool
+    """The tool to call."""
     arguments: dict[str, Any]
+    """Its arguments, in which `{{$variable.field}}` stands for a part of an earlier result."""
     output: str
+    """The name of the variable that holds its result."""
 
     def __str__(self) -> str:
         return f"{self.output} = {ToolCall(self.tool, self.arguments)}"
 
     def call(self, variables: Mapping[str, Any]) -> ToolCall:
-        """The call with its real values. Raises `ArgumentError` if a result does not hold what the step needs."""
+        """Return the call with its real values.
+
+        Args:
+            variables: The results of the earlier steps, by name.
+
+        Raises:
+            ArgumentError: A result does not hold what the step needs.
+        """
         used = {reference.variable for reference in references(self.arguments)}
         try:
             arguments = fill(self.arguments, {name: plain(variables[name]) for name in used})
@@ -64,11 +74,13 @@ def read_steps(written: Any, tools: Toolset) -> list[PlanStep]:
     earlier: dict[str, Tool | None] = {}
     steps, faults = [], []
     for number, (draft, output) in enumerate(zip(drafts, names, strict=True), 1):
-        tool, found = None, [f"the variable {output} is named twice"] * (output in earlier)
+        tool, found = None, []
+        if output in earlier:
+            found.append(f"the variable {output} is named twice")
         try:
             tool = _tool_called(draft.tool, tools)
-            steps.append(step := PlanStep(tool, mend_slips(draft.arguments, names), output))
-            found += _faults_in(step, earlier)
+            steps.append(PlanStep(tool, normalize_references(draft.arguments, names), output))
+            found += _faults_in(steps[-1], earlier)
         except (UnknownTool, ValueError) as error:
             found += getattr(error, "faults", [str(error)])
         faults += [f"in step {number} ({draft.tool}), {fault}" for fault in found]
@@ -100,7 +112,8 @@ def _tool_called(name: str, tools: Toolset) -> Tool:
 
 def _faults_in(step: PlanStep, earlier: Mapping[str, Tool | None]) -> Iterator[str]:
     tool = step.tool
-    later = {name: found for name, value in step.arguments.items() if (found := list(references(value)))}
+    referred = {name: list(references(value)) for name, value in step.arguments.items()}
+    later = {name: found for name, found in referred.items() if found}
     try:
         known = tool._from_model({name: v for name, v in step.arguments.items() if name not in later}, partial=True)
     except ArgumentError as error:
@@ -112,10 +125,15 @@ def _faults_in(step: PlanStep, earlier: Mapping[str, Tool | None]) -> Iterator[s
         if name not in names:
             yield f"{name!r}: is not an argument{did_you_mean(name, names)}"
         for reference in found:
-            if reference.variable not in earlier:
-                yield f"no earlier step sets {reference.variable}{did_you_mean(reference.variable, earlier)}"
-            elif (source := earlier[reference.variable]) and (schema := source.output_schema):
-                yield from _faults_in_path(reference, schema)
+            yield from _faults_in_reference(reference, earlier)
+
+
+def _faults_in_reference(reference: Reference, earlier: Mapping[str, Tool | None]) -> Iterator[str]:
+    source = earlier.get(reference.variable)
+    if reference.variable not in earlier:
+        yield f"no earlier step sets {reference.variable}{did_you_mean(reference.variable, earlier)}"
+    elif source and source.output_schema:
+        yield from _faults_in_path(reference, source.output_schema)
 
 
 def _faults_in_path(reference: Reference, result: Json) -> Iterator[str]:
@@ -125,14 +143,19 @@ def _faults_in_path(reference: Reference, result: Json) -> Iterator[str]:
     for key in reference.path:
         schema = schemas.resolve(schema)
         kinds, fields = set(types_of(schema)) - {"null"}, schema.get("properties", {})
-        is_open = schema.get("additionalProperties") or not fields or schema.keys() & {"anyOf", "oneOf", "allOf"}
         if "array" in kinds and key.removeprefix("-").isdecimal():
             schema = schema.get("items", {})
         elif key in fields:
             schema = fields[key]
-        elif is_open and (not kinds or "object" in kinds):
+        elif _is_open(schema) and (not kinds or "object" in kinds):
             return
         else:
             holds = f"has the fields {', '.join(list(fields)[:30])}" if fields else f"is of type {', '.join(kinds)}"
             yield f"{reference.written}: the result has no {key!r} there, but {holds}"
             return
+
+
+def _is_open(schema: Json) -> bool:
+    """Whether an object may have other fields than those that its schema lists."""
+    is_combined = schema.keys() & {"anyOf", "oneOf", "allOf"}
+    return bool(schema.get("additionalProperties") or not schema.get("properties") or is_combined)

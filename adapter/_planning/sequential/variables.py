@@ -12,7 +12,7 @@ from adapter.errors import did_you_mean
 _PATH = r"(\w++)((?:\.[^.\[\]{}\s]++|\[-?\d{1,9}\])*+)"
 _REFERENCE = re.compile(rf"\{{\{{\s*+\${_PATH}\s*+\}}\}}")
 _OPENING = re.compile(r"\{\{\s*+\$")
-_SLIP = re.compile(rf"\A\${_PATH}\Z|\{{\{{\s*+{_PATH}\s*+\}}\}}")
+_LOOSE_REFERENCE = re.compile(rf"\A\${_PATH}\Z|\{{\{{\s*+{_PATH}\s*+\}}\}}")
 
 
 class Reference(NamedTuple):
@@ -46,14 +46,14 @@ def fill(value: Any, variables: Mapping[str, Any]) -> Any:
     return _map_text(value, fill_text)
 
 
-def mend_slips(value: Any, variables: Container[str]) -> Any:
+def normalize_references(value: Any, variables: Container[str]) -> Any:
     """Models also write `$name` and `{{name}}`. Where that is one of `variables`, it is not meant as text."""
 
     def mend(match: re.Match[str]) -> str:
         name, path = match[1] or match[3], match[2] or match[4] or ""
         return f"{{{{${name}{path}}}}}" if name.lower() in variables else match[0]
 
-    return _map_text(value, lambda text: _SLIP.sub(mend, text))
+    return _map_text(value, lambda text: _LOOSE_REFERENCE.sub(mend, text))
 
 
 def _map_text(value: Any, change: Callable[[str], Any]) -> Any:

@@ -1,0 +1,1 @@
+"""Reading an intent: its words, the literals among them, and their vectors."""

@@ -1,0 +1,238 @@
+"""Weighs the calls that an intent may mean: first the tools, and then the likeliest of them with their arguments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from adapter._models.embeddings.vectors import Vectors
+from adapter._planning.arguments.columns import columns_for, describe_columns, texts_to_embed
+from adapter._planning.arguments.filling import Filler, Filling, in_spans
+from adapter._planning.network import Array, Network, Options, sigmoid, softmax, stacked
+from adapter._planning.plan import fields_to_change
+from adapter._planning.ranking.index import Index, Numbers
+from adapter._planning.ranking.profile import Profile
+from adapter._planning.reading.intent import Intent, Word
+from adapter._planning.reading.reading import Reading
+from adapter._planning.weights import Weights
+
+ProfileOf: TypeAlias = Callable[[int], Profile]
+"""Gives a tool by its number, as its user has it: a view may have some of its arguments bound."""
+
+# How much the networks count, and how much the plain sum of a tool's matches. The networks know the shape of REST, and
+# the sum holds up better on tools that are unlike those which they were fitted on.
+_BLENDS = {"rest": (0.75, 0.35), "functions": (0.25, 0.9)}
+
+_GRAMMAR = re.compile("[ぁ-ゖ番]")
+_LEAST_NEARNESS = 0.4
+_MOST_FILLED = 5
+_LEAST_SHARE = 0.01
+"""A tool is filled only if its chance is at least this much of the best one's."""
+
+
+@dataclass
+class Call:
+    """A tool with what the intent says about its arguments."""
+
+    number: int
+    profile: Profile
+    filling: Filling
+    row: int
+    """Its place in the evidence."""
+    is_literal: bool
+    """Whether the intent is just a verb for what the tool does, the tool's own nouns, and ids or quoted values."""
+    only_changes: bool
+    """Whether the intent opens with a verb of change, such as "close", and has none of removal."""
+    chance: float = 0
+    """That this is the tool meant."""
+    confidence: float = 0
+    """That the whole call is right."""
+
+
+class Weighing(NamedTuple):
+    calls: list[Call]
+    """The likeliest tools, filled, and best first."""
+    chances: dict[int, float]
+    """Every tool by its number, best first."""
+    nothing: float
+    """The chance that no tool is meant."""
+    refusal: float
+    """How high that chance must be for the answer to be that nothing fits."""
+    request: float
+    """The chance that the intent is a request, and no prohibition, remark or question about a change."""
+    threshold: float
+    """The confidence from which a call is sure."""
+    evidence: Vectors
+    """What the judge is told: a row for no tool, and one for each call."""
+
+    def judged_by(self, judge: Network) -> Weighing:
+        """The same, with the chances of the filled tools and of no tool shared out anew, and a confidence for each."""
+        share = self.nothing + sum(self.chances[call.number] for call in self.calls)
+        chances = share * softmax(self.evidence[:, 0] + judge.judge("choice", self.evidence))
+        confidences = sigmoid(judge.judge("confidence", with_chances(self.evidence, chances)))
+        calls = [
+            replace(call, chance=float(chances[call.row]), confidence=float(confidences[call.row]))
+            for call in self.calls
+        ]
+        every = self.chances | {call.number: call.chance for call in calls}
+        return self._replace(
+            calls=sorted(calls, key=lambda call: -call.chance),
+            chances=dict(sorted(every.items(), key=lambda pair: -pair[1])),
+            nothing=float(chances[0]),
+        )
+
+
+class Weigher:
+    """The networks at work on one intent, which has at least one word."""
+
+    def __init__(self, intent: Intent, index: Index, weights: Weights, today: date) -> None:
+        self._index, self._weights, self._today = index, weights, today
+        self._reading = Reading(intent, index.encoder, weights.vocabulary)
+        self._inputs = stacked([self._reading.inputs])
+        self._level = int(self._reading.inputs.evidence.sum())
+        self._states = [(network, *network.read(self._inputs)) for network in weights.networks]
+        acts = np.mean([softmax(network.acts(sentence)) for network, _, sentence in self._states], 0)
+        self._request = float(acts[0, 0])
+
+    def weigh(self, among: Numbers, profile_of: ProfileOf) -> Weighing:
+        """Weigh the tools with these numbers."""
+        near, far = self._index.search(self._reading, among)
+        tools = stacked([self._index.describe(self._reading, near)])
+        first, opinions = self._first_chances(tools)
+        calls, places = self._shortlist(near, first, profile_of)
+        weighing = Weighing(
+            calls=calls,
+            chances=dict(zip(near.tolist(), first[1:].tolist(), strict=True)) | dict.fromkeys(far.tolist(), 0.0),
+            nothing=float(first[0]),
+            refusal=self._refusal(tools),
+            request=self._request,
+            threshold=self._weights.thresholds[self._level],
+            evidence=self._evidence(calls, first[places], opinions[places]),
+        )
+        return weighing.judged_by(self._weights.judge)
+
+    def _refusal(self, tools: Options) -> float:
+        """Without the fitted embedder the networks can hardly tell that nothing fits, so plain nearness decides."""
+        if self._reading.fitted:
+            return 0.5
+        shares_a_keyword, is_near = tools.scores[..., 0].max() > 0, tools.embedded_scores.max() > _LEAST_NEARNESS
+        return 1 if shares_a_keyword or is_near else 0
+
+    def _shortlist(self, near: Numbers, chances: Vectors, profile_of: ProfileOf) -> tuple[list[Call], list[int]]:
+        """The likeliest tools, filled. Also their places in `chances`, after that of no tool."""
+        order = (np.argsort(-chances[1:], kind="stable")[:_MOST_FILLED] + 1).tolist()
+        places = order[:2] + [place for place in order[2:] if chances[place] >= _LEAST_SHARE * chances[order[0]]]
+        numbers = [int(near[place - 1]) for place in places]
+        profiles = [profile_of(number) for number in numbers]
+        if self._reading.fitted:
+            self._reading.fitted.load(text for profile in profiles for text in texts_to_embed(profile.slots))
+        calls = [self._call(*pair, row) for row, pair in enumerate(zip(numbers, profiles, strict=True), 1)]
+        return calls, [0, *places]
+
+    def _call(self, number: int, profile: Profile, row: int) -> Call:
+        filling, words = self.fill(profile), self._reading.intent.words
+        classes = frozenset().union(*(word.classes for word in words))
+        only_changes = "change" in words[0].classes and "remove" not in classes
+        return Call(number, profile, filling, row, _is_literal(words, profile, filling.used), only_changes)
+
+    def fill(self, profile: Profile) -> Filling:
+        """What the intent says about one tool's parameters."""
+        columns = columns_for(self._reading, profile.slots)
+        inputs: Options = stacked([describe_columns(self._reading, columns, profile)])
+        found = [network.tag(words, self._inputs.present, inputs) for network, words, _ in self._states]
+        odds, goes_on = (np.concatenate(each) for each in zip(*found, strict=True))
+        chances = in_spans(softmax(odds).mean(0), sigmoid(goes_on).mean(0))
+        filler = Filler(self._reading.intent, profile.tool, columns, chances, self._today)
+        return filler.fill(profile.terms.name | profile.terms.description | profile.terms.path)
+
+    def _evidence(self, calls: list[Call], chances: Vectors, opinions: Vectors) -> Vectors:
+        """The first column is the log of `chances`."""
+        most_placed = max(call.filling.placed for call in calls)
+        rows = np.array([[*_call_features(call, most_placed), *self._unexplained(call)] for call in calls])
+        rows = np.vstack([np.zeros(rows.shape[1]), rows])
+        logs, is_nothing, writes = _log(chances), np.arange(len(rows)) == 0, rows[:, 0]
+        request = _log(self._request)
+        own = [logs, logs - logs[1:].max(), is_nothing, is_nothing * request, writes * request]
+        shared = [logs[0], request, np.log(len(self._reading.intent.words)), *self._reading.inputs.evidence]
+        return np.column_stack([*own, rows, opinions, np.tile(shared, (len(rows), 1))]).astype(np.float32)
+
+    def _first_chances(self, tools: Options) -> tuple[Vectors, Vectors]:
+        """The chance of no tool and of each. Also a row for each, with what the networks and the matches say apart."""
+        odds = [network.rank(words, whole, self._inputs.present, tools)[0] for network, words, whole in self._states]
+        chances: Vectors = softmax(np.array(odds)).mean(0)
+        style = "rest" if tools.http.any() else "functions"
+        matches = self._weights.judge.match(f"{style}{self._level}", tools)[0]
+        opinions = np.column_stack(
+            [_log(chances[1:]), _log(softmax(matches)), tools.embedded_scores[0], tools.scores[0]]
+        )
+        of_networks, of_matches = _BLENDS[style]
+        chances[1:] = chances[1:].sum() * softmax(of_networks * np.mean(odds, 0)[1:] + of_matches * matches)
+        return chances, np.pad(opinions, ((1, 0), (0, 0)))
+
+    def _unexplained(self, call: Call) -> list[float]:
+        """How far the words that are in no argument are from the tool's own words: at the most, and in all."""
+        profile, reading = call.profile, self._reading
+        nearness = np.hstack(
+            [
+                reading.in_context([profile.name, profile.description]).of_words,
+                reading.out_of_context([profile.description, profile.path, profile.parameters]).of_words,
+                reading.shared_terms(profile.terms),
+            ]
+        ).max(1)
+        is_left = [bool(word.terms) and n not in call.filling.used for n, word in enumerate(reading.intent.words)]
+        gaps = (1 - nearness) * is_left
+        return [gaps.max(), np.log1p(gaps.sum()), np.log1p((gaps > 0.7).sum())]
+
+
+def with_chances(rows: Vectors, chances: Vectors) -> Vectors:
+    """The evidence for the judge's confidence: that for its choice, and the chances that came of it."""
+    return np.column_stack([rows, _log(chances), _log(1 - chances)]).astype(np.float32)
+
+
+def _is_literal(words: list[Word], profile: Profile, used: set[int]) -> bool:
+    if any(words[place].kind not in ("number", "code", "quote") for place in used):
+        return False
+    own = profile.terms.name | profile.terms.path
+    left = [word for place, word in enumerate(words) if word.terms and place not in used]
+    nouns = [word for word in left if not (word.classes & profile.actions or _GRAMMAR.fullmatch(word.text))]
+    has_a_verb = any(word.classes & profile.actions for word in left)
+    return has_a_verb and bool(nouns) and all(word.terms <= own for word in nouns)
+
+
+def _call_features(call: Call, most_placed: float) -> list[float]:
+    tool, filling = call.profile.tool, call.filling
+    missing = tool.missing(filling.arguments)
+    in_path = [parameter.name for parameter in tool.parameters if parameter.location == "path"]
+    words = _log(filling.word_certainty)
+    return [
+        tool.consequential,
+        call.profile.removes,
+        min(len(filling.arguments), 4),
+        filling.placed - most_placed,
+        bool(filling.unused),
+        min(len(filling.unused), 3),
+        bool(filling.unread),
+        _log(filling.stray),
+        filling.stray,
+        _log(filling.overlooked),
+        _log(1 - min(filling.certainty.values(), default=1)),
+        bool(missing),
+        min(len(missing), 4),
+        not set(missing).isdisjoint(in_path),
+        bool(fields_to_change(tool, filling.arguments)),
+        any(isinstance(value, bool) for value in filling.arguments.values()),
+        any(isinstance(value, str) and " " in value for value in filling.arguments.values()),
+        words.min(),
+        max(-6, words.sum()),
+        _log(1 - min(filling.word_certainty)),
+        _log(min(filling.certainty.values(), default=1)),
+    ]
+
+
+def _log(chances: Array) -> Array:
+    return np.log(np.maximum(chances, 1e-4))
