@@ -67,7 +67,7 @@ _MEMBERS_OF_A_WRITE = (6,)
 
 def signature(tool: Tool, room: int, *, query: str = "", full: bool = False) -> str:
     """A `def` of at most `room` characters. Of arguments and members, those that `query` mentions are kept first."""
-    writer = _Writer(tool, _words(query))
+    writer = _Writer(tool, _words(query), room)
     for detail in _FULL + _BRIEF if full else _BRIEF:
         text = writer.signature(detail, room // 4 if full else 100)
         if len(text) <= room:
@@ -76,8 +76,9 @@ def signature(tool: Tool, room: int, *, query: str = "", full: bool = False) -> 
 
 
 class _Writer:
-    def __init__(self, tool: Tool, wanted: set[str]) -> None:
-        self._tool, self._wanted = tool, wanted
+    def __init__(self, tool: Tool, wanted: set[str], room: int) -> None:
+        self._tool, self._wanted, self._room = tool, wanted, room
+        self._ranked: dict[Record, list[Member]] = {}
         self._reader = ShapeReader(tool.schemas, for_requests=True)
         described_by = getattr(tool, "_operation", None) or tool.output_schema
         self._result = BYTES if returns_file(tool) else result_shape(tool.name, described_by)
@@ -146,17 +147,21 @@ class _Writer:
 
     def _record(self, record: Record, detail: _Detail, typed: bool, level: int, depth: int) -> str:
         members = record.members
-        kept = sorted(members, key=lambda member: self._rank(member, record))[: detail.members[level]]
+        if record not in self._ranked:
+            self._ranked[record] = sorted(members, key=lambda member: self._rank(member, record))
+        kept = self._ranked[record][: detail.members[level]]
         # In `{"total": 3, "items": [...]}` the items are the reply.
         is_wrapper = depth == 1 and _is_wrapper(record)
-        texts = []
+        texts: list[str] = []
+        length = 0
         for member in kept:
-            text = visible(shortened(member.key, 80))
-            if record.reader.for_requests and not member.required:
-                text += "?"
+            if length > self._room:  # It will not be used, and the rest could be exponentially long.
+                break
+            text = _key(member, record)
             if typed or _holds_objects(member.shape):
                 text += f": {self._type(member.shape, detail, typed, level if is_wrapper else level + 1, depth)}"
             texts.append(text)
+            length += len(text)
         if len(kept) < len(members):
             texts.append("...")
         return f"{{{', '.join(texts)}}}"
@@ -175,6 +180,11 @@ class _Writer:
 
     def _is_wanted(self, name: str) -> bool:
         return not self._wanted.isdisjoint(_words(name))
+
+
+def _key(member: Member, record: Record) -> str:
+    is_optional = record.reader.for_requests and not member.required
+    return visible(shortened(member.key, 80)) + ("?" if is_optional else "")
 
 
 def _is_one_item(shape: Shape) -> bool:

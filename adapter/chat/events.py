@@ -66,3 +66,4 @@ class Reply:
 
 
 Event: TypeAlias = Thinking | Text | CallProposed | CallResult | Reply
+"""Anything that `Chat.stream` yields."""

@@ -28,6 +28,7 @@ from adapter.typed._shapes import (
 from adapter.typed._source import docstring, literal
 
 MARK = "# Written by `adapter stubs`"
+"""What every generated module starts with, so that the command replaces no other file."""
 _HEADER = f'''{MARK}, format 1. Write it again rather than edit it.
 # ruff: noqa
 # fmt: off

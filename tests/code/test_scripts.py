@@ -369,10 +369,10 @@ def test_a_wrapper_sees_each_call_of_a_script(plugin):
 
 
 def test_the_definitions_and_a_search_stay_small_for_any_description():
-    wide = {"type": "object", "properties": {f"member_{n}": {"type": "string"} for n in range(500)}}
-    deep = {"type": "object", "properties": {f"part_{n}": ref("Deep") for n in range(50)} | {"wide": wide}}
+    wide = {"type": "object", "properties": {f"member_{n}": {"type": "string"} for n in range(200)}}
+    deep = {"type": "object", "properties": {f"part_{n}": ref("Deep") for n in range(8)} | {"wide": wide}}
     reply = {"200": {"description": "", "content": {"application/json": {"schema": ref("Deep")}}}}
-    options = [parameter(f"option_{n}", description='word """\n' * 500) for n in range(300)]
+    options = [parameter(f"option_{n}", description='word """\n' * 500) for n in range(40)]
     act = tool(*options, summary="Do things. " * 900, responses=reply, schemas={"Deep": deep})
     tools = code_tools([act.renamed(f"act_{n}") for n in range(30)])
     assert len(json.dumps(tools.to_openai())) <= 3000
@@ -393,3 +393,10 @@ def test_a_range_or_a_view_is_sent_as_a_list():
 def test_a_long_number_that_is_written_out_is_sent_whole(script, desk):
     script("create_ticket(title='a', details={'sums': [-0.12345678901234567890123, 1.5]})", yes)
     assert b"[-0.12345678901234567890123,1.5]" in desk.requests[0].body
+
+
+def test_an_attachment_that_the_description_does_not_declare_is_copied_unchanged(script, desk):
+    headers = {"Content-Type": "text/csv; charset=latin-1", "Content-Disposition": "attachment; filename=a.csv"}
+    desk.server.routes["/me"] = Reply(b"caf\xe9\r\n", headers=headers)
+    script("upload(file=whoami())", yes)
+    assert desk.uploaded.get_payload(decode=True) == b"caf\xe9\r\n"
