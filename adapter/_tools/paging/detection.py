@@ -136,8 +136,9 @@ class Detector:
 
     def _by_token(self, reply: Envelope) -> Paging | None:
         best, least = None, _LIKELY if reply.is_one_thing else _POSSIBLE
+        takers = [found for found in self.inputs if _may_take_a_token(found)]
         for member in reply.members:
-            for found in self.inputs:
+            for found in takers:
                 if (affinity := _affinity(member, found)) >= least:
                     best, least = Paging("token", found.name, member.place), affinity + 1
         return best
@@ -270,6 +271,13 @@ def _family(found: Input) -> str:
     if found.key.endswith("marker"):
         return "marker"
     return "startrecord" if found.key.startswith("startrecord") else found.key
+
+
+def _may_take_a_token(found: Input) -> bool:
+    """Only these can have any affinity, which spares a wide operation a comparison of every pair."""
+    if found.role != "other":
+        return found.role != "size"
+    return found.key.startswith(("next", "start")) or found.key in ("token", "key") or found.is_about_pages
 
 
 def _could_take(found: Input, value: Any) -> bool:
