@@ -67,6 +67,7 @@ class ConsentMiddleware(HumanInTheLoopMiddleware[Any, Any, Any]):
         review = InterruptOnConfig(allowed_decisions=decisions, when=needs_review, description=describe)
         super().__init__({tool.name: review for tool in tools if tool.consequential})
         self.tools = _tools(tools, files=files, is_reviewed=True)
+        """The tools that it gives the agent."""
 
 
 def _one_at_a_time(approve: Approve) -> Approve:
