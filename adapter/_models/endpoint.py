@@ -105,8 +105,7 @@ class Endpoint:
         except openai.APITimeoutError as error:
             raise ModelError(f"The model {self} did not answer in time") from error
         except openai.APIConnectionError as error:
-            cause = self._quoted(error.__cause__ or error)
-            raise ModelError(f"The connection to the model {self} failed or broke off: {cause}") from error
+            raise self._connection_error(error) from None
         except openai.OpenAIError as error:
             raise self._reported_error(getattr(error, "body", None) or error) from None
         except ReportedFailure as error:
@@ -134,6 +133,19 @@ class Endpoint:
         if status in _REFUSALS:
             return RequestRefused(message, status=status, said=said, parameter=error.param)
         return ModelError(message, status=status)
+
+    def _connection_error(self, error: BaseException) -> ModelError:
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, ConnectionRefusedError):
+            if isinstance(cause, BaseExceptionGroup):  # One attempt for each of the host's addresses.
+                cause = cause.exceptions[0]
+            else:
+                cause = cause.__cause__ or cause.__context__
+        if cause is not None:
+            advice = "start the model server, or check base_url and any proxy"
+            return ModelError(f"Nothing is listening for the model {self}: {advice}")
+        said = self._quoted(error.__cause__ or error)
+        return ModelError(f"The connection to the model {self} failed or broke off: {said}")
 
     def _reported_error(self, body: object) -> ModelError:
         """OpenRouter answers 200 before it has asked the provider, and puts the real status in the error's `code`."""

@@ -131,3 +131,9 @@ def test_an_async_client_needs_the_async_twin(server):
     with pytest.raises(NeedsEventLoop):
         model.complete(HELLO)
     assert asyncio.run(model.acomplete(HELLO)).text == "hi"
+
+
+def test_a_server_that_is_not_running_is_named(server, ask):
+    server.close()
+    with pytest.raises(ModelError, match=r"Nothing is listening .*start the model server"):
+        ask(server.model())
