@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from adapter._flow import Flow, drive
 from adapter._models.embeddings.model_files import DEFAULT_MODEL
-from adapter._models.embeddings.vectors import Vectors as Vectors
-from adapter._models.embeddings.vectors import unit as unit
+from adapter._models.embeddings.vectors import Vectors, unit
 from adapter._models.endpoint import Endpoint
 from adapter._text import well_formed
 from adapter.errors import AdapterError, ArgumentError, ModelError

@@ -75,10 +75,6 @@ class LocalEmbedder:
         """Each token as the vocabulary spells it."""
         return [self._loaded().tokenizer.id_to_token(token) for token in tokens]
 
-    def read(self, text: str) -> Vectors:
-        """The text's vector, followed by one for each token between the marks."""
-        return self.read_many([text])[0]
-
     def read_many(self, texts: Sequence[str]) -> list[Vectors]:
         """For each text: its vector, followed by one for each token between the marks."""
         return self._encode(texts, self._text_and_token_vectors)
