@@ -122,7 +122,7 @@ _ON_DEMAND = {
     "aimport_plugins_from_config": "adapter._importing.configured",
     "import_plugins_from_config": "adapter._importing.configured",
     "ActionPlanner": "adapter._planning.planner",
-    "Candidate": "adapter._planning.planner",
+    "Candidate": "adapter._planning.searching",
     "Plan": "adapter._planning.plan",
     "EndpointEmbedder": "adapter._models.embeddings.embedder",
     "set_default_embedder": "adapter._models.embeddings.embedder",
@@ -154,7 +154,8 @@ if TYPE_CHECKING:
     from adapter._models.prompts.folder import import_plugin_from_prompts
     from adapter._models.prompts.function import PromptFunction
     from adapter._planning.plan import Plan
-    from adapter._planning.planner import ActionPlanner, Candidate
+    from adapter._planning.planner import ActionPlanner
+    from adapter._planning.searching import Candidate
     from adapter._planning.sequential.plan import SequentialPlan
     from adapter._planning.sequential.planner import SequentialPlanner
     from adapter._spec.manifest import CopilotManifest, Manifest

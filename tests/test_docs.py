@@ -39,6 +39,8 @@ def test_the_tutorial_works_on_gitea(tmp_path, monkeypatch):
         )
         run_examples(TUTORIAL, origin, calls(issueListIssues={}), calls(issueEditIssue={"index": 1, "state": "closed"}))
         assert [issue["title"] for issue in api.get("/repos/ann/playground/issues").json()] == ["Add a dark theme"]
+        config = tmp_path / "gitea.toml"
+        config.write_text(config.read_text().replace("YOUR_NAME", "ann"))
         typed = re.findall(r"^adapter ((?:tools|call) .*)", TUTORIAL.read_text("utf-8"), re.MULTILINE)
         for line in [*typed, "call gitea.toml issueListIssues"]:
             result = CliRunner().invoke(main, line.replace("http://127.0.0.1:3000", origin))

@@ -81,7 +81,9 @@ class CredentialStore:
             return dict.fromkeys(schemes or [AUTHORIZATION], given)
         if isinstance(given, OAuth):
             return dict.fromkeys(self.oauth_schemes or [AUTHORIZATION], given)
-        raise CredentialError(f"Say which scheme the secret is for, as in {{name: secret}}: {_names(schemes)}")
+        raise CredentialError(
+            f"Say which scheme the secret is for, as in credentials={{NAME: secret}}: {_names(schemes)}"
+        )
 
     @property
     def is_empty(self) -> bool:
@@ -273,8 +275,9 @@ def _missing(tool: str, alternatives: Sequence[Requirement], schemes: Mapping[st
     wanted = ", or ".join(" and ".join(map(repr, needed)) for needed in alternatives)
     names = dict.fromkeys(name for needed in alternatives for name in needed)
     return CredentialError(
-        f"{tool} needs the credential {wanted}, so nothing was sent. Give credentials={{NAME: secret}}, "
-        f"or credentials=ANONYMOUS to try without.{notes_on(schemes[name] for name in names)}"
+        f"{tool} needs the credential {wanted}, so nothing was sent. Give credentials={{NAME: secret}} with "
+        f"such a name, or with {AUTHORIZATION!r} for a bearer token. To try without, give credentials=ANONYMOUS."
+        f"{notes_on(schemes[name] for name in names)}"
     )
 
 
@@ -284,6 +287,6 @@ def notes_on(schemes: Iterable[Scheme]) -> str:
 
 
 def _names(schemes: Mapping[str, Scheme]) -> str:
-    return (
-        f"there are {', '.join(map(repr, schemes))}" if schemes else f"none is declared, but {AUTHORIZATION!r} will do"
-    )
+    if not schemes:
+        return f"none is declared, but {AUTHORIZATION!r} will do"
+    return f"there are {', '.join(map(repr, schemes))}, and {AUTHORIZATION!r} will do for a bearer token"

@@ -38,7 +38,7 @@ def command(embedder: EmbedderChoice) -> None:
         _call(todo)
         _heading("3. The planner picks the operation for an intent, in any language, with no API key")
         _plan(ActionPlanner(todo, embedder=embedder))
-    note("\nNext: python -m sample_todo_plugin, then adapter chat http://127.0.0.1:5003 --web", dim=True)
+    note("\nNext: python -m sample_todo_plugin, then adapter tools http://127.0.0.1:5003", dim=True)
 
 
 @contextmanager

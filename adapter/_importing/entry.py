@@ -65,7 +65,7 @@ def find_entry(url: str, documents: Documents, policy: AddressPolicy) -> Flow[Fe
             download = yield from documents.download(candidate, policy)
         except PluginImportError as error:
             if isinstance(error.__cause__, NetworkError):  # The other places are on the same server.
-                raise
+                raise PluginImportError(shown(url), error.cause, code=error.code) from error.__cause__
             failures.append(error)
             continue
         try:
