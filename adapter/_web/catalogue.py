@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from adapter._flow import start_thread
+from adapter._flow import adrive, start_thread
 from adapter._importing.plugin import Plugin
 from adapter._planning.planner import ActionPlanner
 from adapter._text import shortened
@@ -71,7 +71,7 @@ class Catalogue:
             return {"names": literal, "is_final": False}
         await self.wait_until_warm()
         try:
-            ranked = await self.planner.with_plugins(tools).arank(" ".join(words), _MOST_RANKED)
+            ranked = await adrive(self.planner.with_plugins(tools)._search_flow(" ".join(words), _MOST_RANKED))
         except ModelError:  # With no embedder to be had, the words still find tools.
             ranked = []
         return {"names": _merged(words, literal, [each.tool.name for each in ranked]), "is_final": True}

@@ -42,9 +42,9 @@ def gitea(tmp_path_factory):
 @narrow
 def test_tools_are_found_by_words_methods_and_paths(page, host, gitea):
     page.goto(host(gitea, model=False, embedder=DEFAULT))
-    expect(search(page, "open a new ticket").first).to_be_visible()
-    expect(search(page, "create issue").get_by_text("issueCreateIssue", exact=True)).to_be_in_viewport()
     for query, first in {
+        "create issue": "issueCreateIssue",
+        "who am i": "userGetCurrent",
         "/version": "getVersion",
         "DELETE /repos/{owner}/{repo}": "repoDelete",
         "get /api/v1/repos/ann/notes/issues/7": "issueGetIssue",
