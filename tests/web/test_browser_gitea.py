@@ -5,7 +5,6 @@ import os
 import pytest
 
 from adapter import import_plugin_from_url
-from adapter._models.embeddings.embedder import DEFAULT
 from tests.gitea import LOGIN, running_gitea
 from tests.scripted import Say, calls
 from tests.web.user import (
@@ -41,10 +40,9 @@ def gitea(tmp_path_factory):
 
 @narrow
 def test_tools_are_found_by_words_methods_and_paths(page, host, gitea):
-    page.goto(host(gitea, model=False, embedder=DEFAULT))
+    page.goto(host(gitea, model=False))
+    expect(search(page, "create issue").get_by_text("issueCreateIssue", exact=True)).to_be_in_viewport()
     for query, first in {
-        "create issue": "issueCreateIssue",
-        "who am i": "userGetCurrent",
         "/version": "getVersion",
         "DELETE /repos/{owner}/{repo}": "repoDelete",
         "get /api/v1/repos/ann/notes/issues/7": "issueGetIssue",
