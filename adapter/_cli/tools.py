@@ -11,6 +11,7 @@ from adapter._cli.sources import Opener, source_options
 from adapter._tools.definitions.providers import MOST_TOOLS_IN_A_REQUEST, Provider, definitions
 
 _BYTES_PER_TOKEN = 4
+_LONGEST_ROUTE = 48
 
 
 @click.command()
@@ -49,7 +50,14 @@ def command(
 
 def _row(tool: Tool) -> tuple[str, ...]:
     consent = "asks" if tool.consequential else ""
-    return tool.name, f"{tool.method} {tool.path}", consent, one_line(tool.summary or tool.description)[:200]
+    return tool.name, _route(tool), consent, one_line(tool.summary or tool.description)[:200]
+
+
+def _route(tool: Tool) -> str:
+    """A long path loses its start, which many share, so that the columns stay in line."""
+    room = _LONGEST_ROUTE - len(tool.method) - 1
+    path = tool.path if len(tool.path) <= room else "…" + tool.path[1 - room :]
+    return f"{tool.method} {path}"
 
 
 def _report_sizes(plugin: str, sizes: list[int]) -> None:

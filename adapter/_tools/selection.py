@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
@@ -69,7 +70,7 @@ def labels_of(tools: Iterable[Tool]) -> set[str]:
 def mistakes_in(selector: Selector | None, labels: Collection[str], *, exact: bool = True) -> list[str]:
     """Why globs that match nothing look wrong. A mistaken `exclude` would leave in the very tool that was meant to go.
 
-    With `exact`, a name with no wildcard has to exist.
+    With `exact`, a name with no wildcard has to exist. Without, it must only not be a misspelling.
     """
     globs = as_list(selector) if isinstance(selector, str | Collection) else []
     found = []
@@ -78,8 +79,14 @@ def mistakes_in(selector: Selector | None, labels: Collection[str], *, exact: bo
             continue
         if _LIKE_A_REGEX.search(glob):
             found.append(f"nothing matches {glob!r}: give a glob such as 'admin*', or a compiled regular expression")
-        elif exact and not set(glob) & set("*?["):
+        elif not set(glob) & set("*?[") and (exact or _is_misspelt(glob, labels)):
             found.append(f"there is no tool {glob!r}{did_you_mean(glob, labels)}")
         elif matches(map(str.lower, labels), [glob.lower()]):
             found.append(f"nothing matches {glob!r}, as case matters")
     return found
+
+
+def _is_misspelt(name: str, labels: Collection[str]) -> bool:
+    """A name that differs only in case has a message of its own."""
+    folded = {label.casefold() for label in labels}
+    return name.casefold() not in folded and bool(get_close_matches(name.casefold(), folded, 1, 0.9))

@@ -140,3 +140,10 @@ def test_a_deprecated_tool_says_so_and_can_be_filtered(serve):
     tools = live(serve(), describe(deprecated=True, summary="List items")).tools
     assert tools["act"].description == "Deprecated. List items"
     assert (len(tools.filter(deprecated=False)), len(tools.filter(deprecated=True))) == (0, 1)
+
+
+def test_a_misspelt_name_in_a_filter_is_refused():
+    tools = adapter.import_plugin_from_spec(describe(operationId="issueEditIssue")).tools
+    with pytest.raises(ArgumentError, match="did you mean 'issueEditIssue'"):
+        tools.filter(["issueEditIsue"])
+    assert not tools.filter("somethingElse")

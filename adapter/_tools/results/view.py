@@ -16,7 +16,7 @@ def _own(name: str, description: str, **schema: Any) -> Parameter:
 
 
 FIELDS = _own("_fields", "Show only these members of each item: id, user.name", type="array", items={"type": "string"})
-CURSOR = _own("_cursor", "Only from a result's next.", type="string")
+CURSOR = _own("_cursor", "Only from a result's next. Never repeats a write.", type="string")
 OWN_NAMES = (FIELDS.name, CURSOR.name)
 
 
