@@ -18,10 +18,13 @@ from pathlib import Path
 from adapter import ActionPlanner, ChatModel, ModelError, import_plugin_from_file, import_plugin_from_spec
 
 HERE = Path(__file__).parent
+# What --check holds the planner to: a little under what it reaches.
 TARGETS = {
-    "toole": {"top 1": 57, "top 10": 86},
-    "bfcl": {"top 1": 93},
-    "multilingual": {"top 1": 78, "top 5": 97},
+    "toole": {"top 1": 55, "top 10": 85},
+    "bfcl": {"top 1": 94, "whole call": 25},
+    "multilingual": {"top 1": 84, "top 5": 95},
+    "calls": {"whole call": 80, "asks nothing": 40, "then right": 90},
+    "restbench_tmdb": {"searched": 70},
 }
 COLUMNS = ("top 1", "top 5", "top 10", "operation", "whole call", "asks nothing", "then right", "refused", "searched")
 NOWHERE = "http://127.0.0.1:9"

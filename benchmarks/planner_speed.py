@@ -35,7 +35,7 @@ def document(paths):
 
 def command_seconds(python, source, intent, cache):
     before = os.times()
-    command = [python, "-m", "adapter", "plan", source, "--intent", intent, "--json"]
+    command = [Path(python).with_name("adapter"), "plan", source, "--intent", intent, "--json"]
     environment = {**os.environ, "ADAPTER_CACHE_DIR": cache}
     subprocess.run(command, env=environment, cwd=cache, capture_output=True, check=True)
     after = os.times()
@@ -78,7 +78,7 @@ def main():
     zone = {"name": "zone", "in": "query", "schema": {"enum": [f"Area/Town {number}" for number in range(600)]}}
     clock = import_plugin_from_spec(document({"/time": {"get": {"operationId": "getTime", "parameters": [zone]}}}))
     warm_plans("an enum of 600 values", clock, [f"what time is it in town {number}?" for number in range(20)])
-    starts("GitHub", github, "close issue 12 in ann/demo", pythons)
+    starts("GitHub", github, "list the open issues of a repository", pythons)
     with tempfile.TemporaryDirectory() as folder:
         (small := Path(folder, "openapi.json")).write_text(json.dumps(document(TWO_TOOLS)))
         starts("two tools", small, "show my todos", pythons)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,22 @@ class OfflinePlanner:
                 chances[number] = max(chances[number], min(ceiling, chances[number] + _LOOKUP_SHARE * call.chance))
         total = max(1, weighing.nothing + sum(chances.values()))
         return sorted(((number, chance / total) for number, chance in chances.items()), key=lambda pair: -pair[1])
+
+    def search(self, text: str, view: Mapping[int, Tool], today: date, count: int) -> list[tuple[int, float]]:
+        """Like `rank`, for a task that may take several calls: tools on its subject, and their lookups, come along."""
+        weighing = self._weigh(Intent(text), view, today)
+        if weighing is None:
+            return [(number, 0.0) for number in view][:count]
+        stated = {call.number: call.filling.arguments for call in weighing.calls}
+        found: dict[int, float] = {}
+        for number in chain(*zip(weighing.chances, weighing.by_subject, strict=False), weighing.chances):
+            if len(found) >= count:
+                break
+            chance = found.setdefault(number, weighing.chances[number])
+            arguments = stated.get(number, stated[weighing.calls[0].number])
+            for lookup in self._lookups.needed_by(self._index.profiles[number].of(view[number]), arguments, view):
+                found.setdefault(lookup, max(weighing.chances[lookup], _LOOKUP_SHARE * chance))
+        return list(found.items())[:count]
 
     def plan(self, text: str, view: Mapping[int, Tool], today: date) -> Plan | None:
         """The plan for an intent, or `None` if nothing fits."""

@@ -187,7 +187,10 @@ class ActionPlanner:
 
     def _found(self, task: str, k: int) -> list[Candidate]:
         named = [Candidate(tool, 1.0) for tool in tools_named(task, self.tools)]
-        rankings = [self._ranked(text, k) for text in (task, *clauses_of(task))]
+        rankings = []
+        for text in (task, *clauses_of(task)):
+            found = self._index.built().search(text, self._numbered, self._now().date(), k)
+            rankings.append([Candidate(self._numbered[number], chance) for number, chance in found])
         return in_turn([[*named, *in_turn(rankings)]])[:k]
 
     def _planned(self, intent: str) -> Plan | None:

@@ -59,6 +59,8 @@ class Weighing(NamedTuple):
     """The likeliest tools, filled, and best first."""
     chances: dict[int, float]
     """Every tool by its number, best first."""
+    by_subject: list[int]
+    """The nearest tools by their matches alone, whatever their shape and their arguments."""
     nothing: float
     """The chance that no tool is meant."""
     refusal: float
@@ -108,6 +110,7 @@ class Weigher:
         weighing = Weighing(
             calls=calls,
             chances=dict(zip(near.tolist(), first[1:].tolist(), strict=True)) | dict.fromkeys(far.tolist(), 0.0),
+            by_subject=near[np.argsort(-opinions[1:, 1], kind="stable")].tolist(),
             nothing=float(first[0]),
             refusal=self._refusal(tools),
             request=self._request,

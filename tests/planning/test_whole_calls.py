@@ -132,3 +132,9 @@ def test_what_was_said_is_filled(intent, call):
 def test_a_name_with_a_slash_fills_two_neighbours_in_the_path():
     plan = ActionPlanner(forge()).plan("list the closed issues in ann/demo")
     assert str(plan) == "listIssues(owner='ann', repo='demo', state='closed')"
+
+
+@pytest.mark.model
+def test_a_value_ends_at_its_quote_and_holds_no_slash_of_its_neighbour():
+    plan = ActionPlanner(forge()).plan("create an issue in ann/notes titled 'Hi' by friday")
+    assert plan.arguments == {"owner": "ann", "repo": "notes", "title": "Hi"} and "friday" in plan.reason

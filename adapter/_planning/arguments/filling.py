@@ -144,7 +144,7 @@ class Filler:
         runs = _runs(words)
         if slot.type == "string" and not slot.is_list:
             runs = _bridged(runs, chances)
-        for run in runs:
+        for run in (_trimmed(run, self._intent.words, slot) for run in runs):
             yield value_of(self._intent, run[0], run[-1], slot, self._today), run, float(chances[run].min())
 
     def _argument(self, slot: Slot, values: list[Any]) -> Any:
@@ -192,6 +192,15 @@ def _runs(places: list[int]) -> list[list[int]]:
     """Sorted numbers, split wherever one is skipped."""
     groups = groupby(enumerate(places), lambda pair: pair[1] - pair[0])
     return [[place for _, place in group] for _, group in groups]
+
+
+def _trimmed(run: list[int], words: Sequence[Word], slot: Slot) -> list[int]:
+    """Without the marks that only part a value from its neighbours. A value that opens with a quote ends with it."""
+    marks = (",", "、", "，", ":", "：", "/") if slot.parameter.location == "path" else (",", "、", "，")
+    inner = [place for place in run if words[place].text not in marks] or run
+    if words[inner[0]].kind == "quote":
+        return inner[:1]
+    return list(range(inner[0], inner[-1] + 1))
 
 
 def _bridged(runs: list[list[int]], chances: Vectors) -> list[list[int]]:

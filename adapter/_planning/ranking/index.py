@@ -49,6 +49,8 @@ class Index:
         self._keywords = KeywordIndex(map(" ".join, zip(keywords, self._about, strict=True)))
         self._embedded = np.zeros(len(tools), bool)
         self._tokens: _TokenIndex | None = None
+        # Those of a large catalogue are worked out as intents come near them.
+        self._features = None if is_large else np.array([profile.features for profile in self.profiles])
         if encoder:
             self._prepare(encoder)
 
@@ -81,7 +83,7 @@ class Index:
         return Options(
             present=np.ones(len(numbers), np.float32),
             ids=np.array([[reading.vocabulary.get(word, 0) for word in each.leading_words] for each in profiles]),
-            features=np.array([profile.features for profile in profiles]),
+            features=self._features_of(numbers),
             http=np.array([profile.http for profile in profiles]),
             scores=scores,
             embedded_scores=2 * self._likeness(reading, numbers),
@@ -100,6 +102,11 @@ class Index:
             self._embed(encoder, np.arange(len(self.profiles)))
         if not self._is_lazy and encoder.is_fitted:
             encoder.load(chain.from_iterable(texts_to_embed(profile.slots) for profile in self.profiles))
+
+    def _features_of(self, numbers: Numbers) -> Vectors:
+        if self._features is None:
+            return np.array([self.profiles[number].features for number in numbers])
+        return np.asarray(self._features[numbers])
 
     def _term_matches(self, reading: Reading, numbers: Numbers) -> tuple[Vectors, Vectors]:
         terms = [self.profiles[number].terms for number in numbers]
