@@ -16,8 +16,8 @@ from adapter._planning.arguments.filling import Filler, Filling, in_spans
 from adapter._planning.network import Array, Network, Options, sigmoid, softmax, stacked
 from adapter._planning.plan import fields_to_change
 from adapter._planning.ranking.index import Index, Numbers
-from adapter._planning.ranking.profile import Profile
 from adapter._planning.reading.intent import Intent, Word
+from adapter._planning.reading.profile import Profile
 from adapter._planning.reading.reading import Reading
 from adapter._planning.weights import Weights
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from labelled import Labelled, fold_of, read_line
 
 from adapter import ArgumentError
-from adapter._planning.arguments.slots import slots_of
+from adapter._planning.reading.slots import slots_of
 from adapter._planning.words import opening, spaced
 
 DESCRIBED_FOR_EACH_API = 14

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapter._planning.arguments.slots import slots_of
 from adapter._planning.arguments.values import value_of
 from adapter._planning.reading.intent import Intent
+from adapter._planning.reading.slots import slots_of
 from tests.planning.catalogues import operation, plugin_of
 
 PARAMETERS = {

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adapter._models.embeddings.vectors import Vectors, unit
-from adapter._planning.arguments.slots import FORMS, TYPES, Slot
 from adapter._planning.network import WIDTH, Options
-from adapter._planning.ranking.profile import Profile
 from adapter._planning.reading.encoder import Encoder
 from adapter._planning.reading.intent import Intent, Word
+from adapter._planning.reading.profile import Profile
 from adapter._planning.reading.reading import Reading
+from adapter._planning.reading.slots import FORMS, TYPES, Slot
 from adapter._planning.reading.word_lists import headings_of, word_classes
 from adapter._planning.words import FILLERS
 

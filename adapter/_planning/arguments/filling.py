@@ -12,10 +12,10 @@ import numpy as np
 
 from adapter._models.embeddings.vectors import Vectors
 from adapter._planning.arguments.columns import Column
-from adapter._planning.arguments.slots import Slot
 from adapter._planning.arguments.values import value_of
 from adapter._planning.network import Array
 from adapter._planning.reading.intent import Intent, Word
+from adapter._planning.reading.slots import Slot
 from adapter._tools.tool import Tool
 from adapter.errors import ArgumentError
 

@@ -7,9 +7,9 @@ from datetime import date
 from typing import Any
 
 from adapter._planning.arguments.amounts import converted, read_amount
-from adapter._planning.arguments.slots import Slot
 from adapter._planning.reading.intent import Intent, folded
 from adapter._planning.reading.literals import kind_of, read_date, read_time
+from adapter._planning.reading.slots import Slot
 from adapter._planning.reading.word_lists import headings_of
 
 _OTHER_DATE_FORMAT = re.compile(r"(?<![-a-z])(?:dd|mm)[-/.](?:dd|mm|yy)|yyyy[/.]?mm|hh:mm|timestamp|epoch", re.I)

@@ -14,8 +14,8 @@ from adapter._models.embeddings.vectors import Vectors, unit
 from adapter._planning.arguments.columns import texts_to_embed
 from adapter._planning.network import WIDTH, Options
 from adapter._planning.ranking.keywords import KeywordIndex
-from adapter._planning.ranking.profile import Profile
 from adapter._planning.reading.encoder import Encoder, rarity
+from adapter._planning.reading.profile import Profile
 from adapter._planning.reading.reading import Reading
 from adapter._planning.words import opening
 from adapter._tools.tool import Tool

@@ -8,8 +8,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from adapter._planning.arguments.slots import Slot
-from adapter._planning.ranking.profile import Profile
+from adapter._planning.reading.profile import Profile
+from adapter._planning.reading.slots import Slot
 from adapter._planning.words import terms
 
 _SEARCH = re.compile(r"search|find|look ?up", re.I)

@@ -1,1 +1,1 @@
-"""Reading an intent: its words, the literals among them, and their vectors."""
+"""Reading an intent and a tool: their words, their values and their vectors."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adapter._models.embeddings.vectors import Vectors
-from adapter._planning.arguments.slots import Slot, slots_of
 from adapter._planning.reading.intent import Intent
+from adapter._planning.reading.slots import Slot, slots_of
 from adapter._planning.words import opening, spaced, terms
 from adapter._tools.tool import Tool
 
