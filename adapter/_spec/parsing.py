@@ -10,6 +10,7 @@ from pydantic_core import PydanticSerializationError, from_json
 
 from adapter._spec.problems import Problem, problem_for
 from adapter._spec.text.repeated_paths import IN_JSON, with_repeats_joined, with_repeats_marked
+from adapter._spec.text.yaml_text import yaml_as_json
 from adapter.errors import LimitExceeded, PluginImportError
 from adapter.limits import PARSER_DEPTH, Limits
 
@@ -62,8 +63,6 @@ def _from_json(content: bytes, problems: Iterable[Problem] = ()) -> Parsed:
 
 
 def _from_text(content: bytes, source: str, limits: Limits) -> Parsed:
-    from adapter._spec.text.yaml_text import yaml_as_json
-
     text = _decoded(content, source)
     start = text.lstrip()[:1]
     _refuse_what_is_neither(text, start, source)
