@@ -34,7 +34,6 @@ from adapter.limits import Limits
 
 if TYPE_CHECKING:
     import httpx
-    from pydantic import BaseModel
 
 Arguments: TypeAlias = Mapping[str, Any] | str | None
 Approve: TypeAlias = Callable[["ToolCall"], bool | Awaitable[bool]]
@@ -207,7 +206,7 @@ class Tool:
         return None
 
     @cached_property
-    def arguments_model(self) -> type[BaseModel]:
+    def arguments_model(self) -> type[Any]:
         """A pydantic model that checks arguments as a call does. Call with `tool(**instance.model_dump())`."""
         from adapter.typed._models import arguments_model
 
@@ -215,7 +214,7 @@ class Tool:
         return arguments_model(self.name, self.description, self.parameters, self.schemas, self.check, is_open)
 
     @cached_property
-    def result_model(self) -> type[BaseModel]:
+    def result_model(self) -> type[Any]:
         """A pydantic model of the result: a `RootModel`, unless the result is always one kind of object."""
         from adapter.typed._models import result_model
 
