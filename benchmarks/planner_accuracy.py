@@ -20,7 +20,7 @@ from adapter import ActionPlanner, ChatModel, ModelError, import_plugin_from_fil
 HERE = Path(__file__).parent
 # What --check holds the planner to: a little under what it reaches.
 TARGETS = {
-    "toole": {"top 1": 55, "top 10": 85},
+    "toole": {"top 1": 57, "top 10": 86},
     "bfcl": {"top 1": 94, "whole call": 25},
     "multilingual": {"top 1": 84, "top 5": 95},
     "calls": {"whole call": 80, "asks nothing": 40, "then right": 90},

@@ -61,7 +61,8 @@ def _is_clear(call: Call, weighing: Weighing) -> bool:
 def _is_sure(call: Call, weighing: Weighing) -> bool:
     if call.confidence >= weighing.threshold:
         return True
-    return call.is_literal and _is_clear(call, weighing) and min(call.filling.certainty.values(), default=1) >= _CLEAR
+    is_plain = call.is_literal and call.confidence >= 0.5 and _is_clear(call, weighing)
+    return is_plain and min(call.filling.certainty.values(), default=1) >= _CLEAR
 
 
 def _allowed(weighing: Weighing) -> list[Call]:

@@ -15,7 +15,7 @@ from adapter._planning.plan import Plan
 from adapter._planning.ranking.index import Index
 from adapter._planning.ranking.lookups import Lookups
 from adapter._planning.reading.encoder import Encoder
-from adapter._planning.reading.intent import Intent
+from adapter._planning.reading.intent import Intent, is_small_talk
 from adapter._planning.searching import VERBS, places_of_clauses
 from adapter._planning.weighing import Weigher, Weighing
 from adapter._planning.weights import shipped_weights
@@ -73,6 +73,8 @@ class OfflinePlanner:
     def plan(self, text: str, view: Mapping[int, Tool], today: date) -> Plan | None:
         """The plan for an intent, or `None` if nothing fits."""
         intent = Intent(text)
+        if is_small_talk(intent):
+            return None
         weighing = self._weigh(intent, view, today)
         if weighing and weighing.request < 0.5 and (rest := _without_prohibitions(intent)):
             weighing = self._weigh(Intent(rest), view, today)

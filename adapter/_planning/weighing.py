@@ -16,7 +16,8 @@ from adapter._planning.arguments.filling import Filler, Filling, in_spans
 from adapter._planning.network import Array, Network, Options, sigmoid, softmax, stacked
 from adapter._planning.plan import fields_to_change
 from adapter._planning.ranking.index import Index, Numbers
-from adapter._planning.reading.intent import Intent, Word
+from adapter._planning.ranking.priors import only_changes, priors
+from adapter._planning.reading.intent import Intent
 from adapter._planning.reading.profile import Profile
 from adapter._planning.reading.reading import Reading
 from adapter._planning.weights import Weights
@@ -25,8 +26,11 @@ ProfileOf: TypeAlias = Callable[[int], Profile]
 """Gives a tool by its number, as its user has it: a view may have some of its arguments bound."""
 
 # How much the networks count, and how much the plain sum of a tool's matches. The networks know the shape of REST, and
-# the sum holds up better on tools that are unlike those which they were fitted on.
-_BLENDS = {"rest": (0.75, 0.35), "functions": (0.25, 0.9)}
+# the sum holds up better on tools that are unlike those which they were fitted on. Tools with neither a shape nor
+# parameters differ only in their subjects.
+_BLENDS = {"rest": (0.75, 0.35), "functions": (0.25, 0.9), "subjects": (0.1, 1.0)}
+_SAME_MEANING = 0.5
+_MANY_TOOLS = 60
 
 _GRAMMAR = re.compile("[ぁ-ゖ番]")
 _LEAST_NEARNESS = 0.4
@@ -47,7 +51,7 @@ class Call:
     is_literal: bool
     """Whether the intent is just a verb for what the tool does, the tool's own nouns, and ids or quoted values."""
     only_changes: bool
-    """Whether the intent opens with a verb of change, such as "close", and has none of removal."""
+    """Whether the intent's verb is one of change, such as "close"."""
     chance: float = 0
     """That this is the tool meant."""
     confidence: float = 0
@@ -65,6 +69,8 @@ class Weighing(NamedTuple):
     """The chance that no tool is meant."""
     refusal: float
     """How high that chance must be for the answer to be that nothing fits."""
+    keeps_order: bool
+    """Whether the judge has nothing to add to the order of the tools."""
     request: float
     """The chance that the intent is a request, and no prohibition, remark or question about a change."""
     threshold: float
@@ -76,6 +82,8 @@ class Weighing(NamedTuple):
         """The same, with the chances of the filled tools and of no tool shared out anew, and a confidence for each."""
         share = self.nothing + sum(self.chances[call.number] for call in self.calls)
         chances = share * softmax(self.evidence[:, 0] + judge.judge("choice", self.evidence))
+        if self.keeps_order:
+            chances[1:] = chances[1:].sum() * softmax(self.evidence[1:, 0])
         confidences = sigmoid(judge.judge("confidence", with_chances(self.evidence, chances)))
         calls = [
             replace(call, chance=float(chances[call.row]), confidence=float(confidences[call.row]))
@@ -105,31 +113,43 @@ class Weigher:
         """Weigh the tools with these numbers."""
         near, far = self._index.search(self._reading, among)
         tools = stacked([self._index.describe(self._reading, near)])
-        first, opinions = self._first_chances(tools)
+        style = self._style(near, tools)
+        first, opinions = self._first_chances(near, tools, style)
         calls, places = self._shortlist(near, first, profile_of)
         weighing = Weighing(
             calls=calls,
             chances=dict(zip(near.tolist(), first[1:].tolist(), strict=True)) | dict.fromkeys(far.tolist(), 0.0),
             by_subject=near[np.argsort(-opinions[1:, 1], kind="stable")].tolist(),
             nothing=float(first[0]),
-            refusal=self._refusal(tools),
+            refusal=self._refusal(tools, len(among)),
+            keeps_order=style == "subjects",
             request=self._request,
             threshold=self._weights.thresholds[self._level],
             evidence=self._evidence(calls, first[places], opinions[places]),
         )
         return weighing.judged_by(self._weights.judge)
 
-    def _refusal(self, tools: Options) -> float:
+    def _style(self, near: Numbers, tools: Options) -> str:
+        if tools.http.any():
+            return "rest"
+        return "functions" if any(self._index.profiles[number].slots for number in near) else "subjects"
+
+    def _refusal(self, tools: Options, count: int) -> float:
         """Without the fitted embedder the networks can hardly tell that nothing fits, so plain nearness decides."""
         if self._reading.fitted:
-            return 0.5
+            # Among many tools each has a small chance, and a plan with alternatives serves better than none.
+            return 0.85 if count >= _MANY_TOOLS else 0.5
         shares_a_keyword, is_near = tools.scores[..., 0].max() > 0, tools.embedded_scores.max() > _LEAST_NEARNESS
         return 1 if shares_a_keyword or is_near else 0
 
     def _shortlist(self, near: Numbers, chances: Vectors, profile_of: ProfileOf) -> tuple[list[Call], list[int]]:
         """The likeliest tools, filled. Also their places in `chances`, after that of no tool."""
-        order = (np.argsort(-chances[1:], kind="stable")[:_MOST_FILLED] + 1).tolist()
-        places = order[:2] + [place for place in order[2:] if chances[place] >= _LEAST_SHARE * chances[order[0]]]
+        order = (np.argsort(-chances[1:], kind="stable") + 1).tolist()
+        places = order[:2] + [p for p in order[2:_MOST_FILLED] if chances[p] >= _LEAST_SHARE * chances[order[0]]]
+        # An unsure plan needs a tool that deletes nothing to lead it.
+        harmless = next((place for place in order if not self._index.profiles[near[place - 1]].removes), order[0])
+        if harmless not in places:
+            places = [*places[: _MOST_FILLED - 1], harmless]
         numbers = [int(near[place - 1]) for place in places]
         profiles = [profile_of(number) for number in numbers]
         if self._reading.fitted:
@@ -138,10 +158,26 @@ class Weigher:
         return calls, [0, *places]
 
     def _call(self, number: int, profile: Profile, row: int) -> Call:
-        filling, words = self.fill(profile), self._reading.intent.words
-        classes = frozenset().union(*(word.classes for word in words))
-        only_changes = "change" in words[0].classes and "remove" not in classes
-        return Call(number, profile, filling, row, _is_literal(words, profile, filling.used), only_changes)
+        filling = self.fill(profile)
+        is_literal = self._is_literal(profile, filling.used)
+        return Call(number, profile, filling, row, is_literal, only_changes(self._reading.intent))
+
+    def _is_literal(self, profile: Profile, used: set[int]) -> bool:
+        words = self._reading.intent.words
+        if any(words[place].kind not in ("number", "code", "quote") for place in used):
+            return False
+        left = {place for place, word in enumerate(words) if word.terms} - used
+        verbs = {place for place in left if words[place].classes & profile.actions}
+        nouns = [place for place in left - verbs if not _GRAMMAR.fullmatch(words[place].text)]
+        return bool(verbs and nouns) and bool(self._nearness(profile)[nouns].min() >= _SAME_MEANING)
+
+    def _nearness(self, profile: Profile) -> Vectors:
+        """For each word, how near the tool's own name and description come to it."""
+        texts = [profile.name, profile.description]
+        by_meaning = [self._reading.in_context(texts).of_words, self._reading.out_of_context(texts).of_words]
+        return np.asarray(
+            np.hstack([*by_meaning, self._reading.shared_terms([profile.terms.name, profile.terms.path])]).max(1)
+        )
 
     def fill(self, profile: Profile) -> Filling:
         """What the intent says about one tool's parameters."""
@@ -164,17 +200,19 @@ class Weigher:
         shared = [logs[0], request, np.log(len(self._reading.intent.words)), *self._reading.inputs.evidence]
         return np.column_stack([*own, rows, opinions, np.tile(shared, (len(rows), 1))]).astype(np.float32)
 
-    def _first_chances(self, tools: Options) -> tuple[Vectors, Vectors]:
+    def _first_chances(self, near: Numbers, tools: Options, style: str) -> tuple[Vectors, Vectors]:
         """The chance of no tool and of each. Also a row for each, with what the networks and the matches say apart."""
-        odds = [network.rank(words, whole, self._inputs.present, tools)[0] for network, words, whole in self._states]
-        chances: Vectors = softmax(np.array(odds)).mean(0)
-        style = "rest" if tools.http.any() else "functions"
-        matches = self._weights.judge.match(f"{style}{self._level}", tools)[0]
-        opinions = np.column_stack(
-            [_log(chances[1:]), _log(softmax(matches)), tools.embedded_scores[0], tools.scores[0]]
+        odds = np.array(
+            [each.rank(words, whole, self._inputs.present, tools)[0] for each, words, whole in self._states]
         )
+        matches = self._weights.judge.match(f"{'rest' if style == 'rest' else 'functions'}{self._level}", tools)[0]
+        if style == "rest":
+            odds[:, 1:] += priors(self._reading.intent, [self._index.profiles[number] for number in near])
+        chances: Vectors = softmax(odds).mean(0)
+        apart = [_log(chances[1:]), _log(softmax(matches))]
+        opinions = np.column_stack([*apart, tools.embedded_scores[0], tools.scores[0]])
         of_networks, of_matches = _BLENDS[style]
-        chances[1:] = chances[1:].sum() * softmax(of_networks * np.mean(odds, 0)[1:] + of_matches * matches)
+        chances[1:] = chances[1:].sum() * softmax(of_networks * odds.mean(0)[1:] + of_matches * matches)
         return chances, np.pad(opinions, ((1, 0), (0, 0)))
 
     def _unexplained(self, call: Call) -> list[float]:
@@ -195,16 +233,6 @@ class Weigher:
 def with_chances(rows: Vectors, chances: Vectors) -> Vectors:
     """The evidence for the judge's confidence: that for its choice, and the chances that came of it."""
     return np.column_stack([rows, _log(chances), _log(1 - chances)]).astype(np.float32)
-
-
-def _is_literal(words: list[Word], profile: Profile, used: set[int]) -> bool:
-    if any(words[place].kind not in ("number", "code", "quote") for place in used):
-        return False
-    own = profile.terms.name | profile.terms.path
-    left = [word for place, word in enumerate(words) if word.terms and place not in used]
-    nouns = [word for word in left if not (word.classes & profile.actions or _GRAMMAR.fullmatch(word.text))]
-    has_a_verb = any(word.classes & profile.actions for word in left)
-    return has_a_verb and bool(nouns) and all(word.terms <= own for word in nouns)
 
 
 def _call_features(call: Call, most_placed: float) -> list[float]:

@@ -28,7 +28,8 @@ def todo(request, tmp_path_factory):
         ("mark todo 2 as done", "updateTodo(id=2, done=True)"),
         ("3番のTODOを削除して", "deleteTodo(id=3)"),
         ("don't delete todo 3", "None"),
-        ("good morning", "None"),
+        ("Lösche Aufgabe 2", "deleteTodo(id=2)"),
+        ("こんにちは", "None"),
         ("what is the weather in Paris?", "None"),
     ],
 )
@@ -36,9 +37,8 @@ def test_the_sample_is_planned_across_languages(todo, intent, call):
     assert str(ActionPlanner(todo).plan(intent)) == call
 
 
-@pytest.mark.parametrize("intent", ["Lösche Aufgabe 2", "删除第 2 项待办事项"])
-def test_a_deletion_in_other_words_at_most_asks_for_its_id(todo, intent):
-    plan = ActionPlanner(todo).plan(intent)
+def test_a_deletion_in_other_words_at_most_asks_for_its_id(todo):
+    plan = ActionPlanner(todo).plan("删除第 2 项待办事项")
     assert (str(plan), plan.missing) in [("deleteTodo(id=2)", []), ("deleteTodo()", ["id"])]
 
 

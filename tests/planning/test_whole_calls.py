@@ -138,3 +138,19 @@ def test_a_name_with_a_slash_fills_two_neighbours_in_the_path():
 def test_a_value_ends_at_its_quote_and_holds_no_slash_of_its_neighbour():
     plan = ActionPlanner(forge()).plan("create an issue in ann/notes titled 'Hi' by friday")
     assert plan.arguments == {"owner": "ann", "repo": "notes", "title": "Hi"} and "friday" in plan.reason
+
+
+@pytest.mark.parametrize("intent", ["Hello there!", "hi, how are you?", "おはようございます。", "Guten Morgen"])
+def test_a_greeting_asks_for_nothing(planner, intent):
+    assert planner.plan(intent) is None
+
+
+def test_a_request_after_a_greeting_is_planned(planner):
+    assert planner.plan("hi, list the chores").tool.name == "listChores"
+
+
+def test_a_deletion_among_many_deletions_is_still_offered():
+    parts = ("wiki", "hooks", "keys", "tags", "forks", "stars")
+    deletions = [operation("delete", f"delete_{each}", f"Delete a repository's {each}.") for each in parts]
+    plan = ActionPlanner(plugin_of(*deletions, operation("get", "ping", "Ping."))).plan("delete the repository's")
+    assert plan.tool.name == "ping" and plan.alternatives[0].tool.method == "DELETE"

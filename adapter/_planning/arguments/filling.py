@@ -142,6 +142,9 @@ class Filler:
 
     def _spans(self, slot: Slot, words: list[int], chances: Vectors) -> Iterator[tuple[Any, Sequence[int], float]]:
         runs = _runs(words)
+        if runs[0] == [0] and "change" in self._intent.words[0].classes:
+            # The verb of "close an issue" is no repository's name.
+            runs = runs[1:]
         if slot.type == "string" and not slot.is_list:
             runs = _bridged(runs, chances)
         for run in (_trimmed(run, self._intent.words, slot) for run in runs):
@@ -149,7 +152,7 @@ class Filler:
 
     def _argument(self, slot: Slot, values: list[Any]) -> Any:
         """The values as the tool takes them, or `None` if it does not."""
-        if None in values or (len(values) > 1 and not slot.is_list):
+        if not values or None in values or (len(values) > 1 and not slot.is_list):
             return None
         try:
             return self._tool._from_model({slot.name: values if slot.is_list else values[0]}, partial=True)[slot.name]

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from adapter._planning.reading import literals
-from adapter._planning.reading.word_lists import headings_of, word_classes
+from adapter._planning.reading.word_lists import headings_of, lines_of, word_classes
 from adapter._planning.words import FILLERS, LONGEST_INTENT, UNSPACED, terms
 
 MOST_WORDS = 200
@@ -72,6 +72,12 @@ class Intent:
             rows.append([*position, *spacing, *_spelling(word), *(name in word.classes for name in word_classes())])
             after_a_colon = after_a_colon or word.text in (":", "：")
         return rows
+
+
+def is_small_talk(intent: Intent) -> bool:
+    """Whether the intent is nothing but greetings or thanks."""
+    phrases = sorted("|".join(lines_of("small_talk.txt")).split("|"), key=len, reverse=True)
+    return bool(re.fullmatch(rf"(?:\W*+(?>{'|'.join(phrases)}))++\W*", intent.folded))
 
 
 def folded(text: str) -> str:
