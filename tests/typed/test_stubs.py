@@ -251,6 +251,7 @@ def test_the_command_keeps_a_file_of_yours_and_checks_its_own(sample_url, tmp_pa
     assert "No such file" in stubs(sample_url, "-o", tmp_path / "missing" / "api.py").stderr
 
 
+@pytest.mark.slow
 def test_further_fields_subtypes_and_exact_numbers_are_typed(tool_for, check, tmp_path):
     pet = {"properties": {"kind": TEXT}, "required": ["kind"], "discriminator": {"propertyName": "kind"}}
     cat = {"allOf": [ref("Pet"), {"properties": {"lives": {"type": "integer"}}}]}
