@@ -49,20 +49,6 @@ def features(supplies: Supplies) -> Iterator[Table]:
         yield Table("Features, by the size of the data", ["Task", "Small", "Large", "Large × 10", "Growth"], rows)
 
 
-def planning(supplies: Supplies) -> Iterator[Table]:
-    """The one part that uses the embedding model, which its first command downloads."""
-
-    def cold_and_warm(file: Path) -> list[float]:
-        with tempfile.TemporaryDirectory() as cache:
-            command = [*ADAPTER, "plan", file, "--intent", "list the items"]
-            return [command_seconds(*command, ADAPTER_CACHE_DIR=cache) for _ in ("cold", "warm")]
-
-    cold_and_warm(API)
-    cold, warm = zip(*map(cold_and_warm, _descriptions(supplies)), strict=True)
-    rows = [_row("`adapter plan`, cold", cold), _row("`adapter plan`, warm", warm)]
-    yield Table("Planning", ["Task", *DESCRIPTION_HEADS], rows)
-
-
 def _descriptions(supplies: Supplies) -> list[Path]:
     return [API, supplies.multiplied(GITHUB, 1), supplies.multiplied(GITHUB, 10), supplies.description(GRAPH)]
 

@@ -24,7 +24,6 @@ PARTS = {
     "calls": lambda supplies, options: calls.calls(supplies),
     "start": lambda supplies, options: start.start(supplies),
     "features": lambda supplies, options: features.features(supplies),
-    "planning": lambda supplies, options: features.planning(supplies),
     "waits": lambda supplies, options: waits.waits(supplies),
 }
 
