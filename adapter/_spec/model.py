@@ -68,8 +68,8 @@ class Body(NamedTuple):
     """What the fields must meet together, such as "one of these two"."""
     extra: Json | None = None
     """The schema of further fields, which are further arguments. None where the body declares none."""
-    with_files: "Callable[[], Body] | None" = None
-    """Gives the multipart form that is sent instead when a field's value is a file."""
+    with_files: Callable[[], Any] | None = None  # mypy 1.18 crashes on a NamedTuple that names itself here.
+    """Gives the multipart `Body` that is sent instead when a field's value is a file."""
     listed_types: tuple[str, ...] = ()
     """Every media type that the description lists, among which a raw file finds its own."""
     list_type: str | None = None
