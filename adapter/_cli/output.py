@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from adapter._text import visible
-from adapter._tools.consent import ToolCall
+from adapter._tools.tool import ToolCall
 from adapter._wire.json_text import write_json
 from adapter.errors import AdapterError, APIError, ConsentRequired
 

@@ -17,9 +17,8 @@ from adapter._code.sandbox import Request, Sandbox, ScriptError
 from adapter._code.source import Source, Target, normalized, target_of
 from adapter._flow import Emit, Flow, callback, sleep
 from adapter._tools.call_log import log_call
-from adapter._tools.consent import Approve
 from adapter._tools.results.result import Result
-from adapter._tools.tool import ToolCall
+from adapter._tools.tool import Approve, ToolCall
 from adapter._tools.toolset import Toolset
 from adapter.errors import AdapterError, ArgumentError, ConsentRequired, LimitExceeded, NeedsEventLoop, StorageError
 from adapter.limits import Limits

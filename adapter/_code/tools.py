@@ -16,9 +16,8 @@ from adapter._spec.document import Document
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._text import shortened
-from adapter._tools.consent import Approve
 from adapter._tools.results.result import Result
-from adapter._tools.tool import Arguments, Tool, ToolCall, Wrapper
+from adapter._tools.tool import Approve, Arguments, Tool, ToolCall, Wrapper
 from adapter._tools.toolset import Toolset
 from adapter.errors import ArgumentError, StorageError
 from adapter.limits import Limits

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from adapter._auth.api_client import checked_headers
 from adapter._auth.credentials import Credentials
 from adapter._flow import Flow, adrive, blocking, drive
-from adapter._importing.assembly import Consequential, api_client_for, assemble, named_origin
-from adapter._importing.assembly import Options as Options
+from adapter._importing.assembly import Consequential, Options, api_client_for, assemble, named_origin
 from adapter._importing.discovery import discover, site_of
 from adapter._importing.documents import AT_HAND, Documents, as_json, login_header, shown
 from adapter._importing.overlays import OverlaySource, read_overlays

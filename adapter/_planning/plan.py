@@ -9,8 +9,8 @@ from typing import Any
 from adapter._flow import Flow, adrive, drive
 from adapter._planning.words import spaced
 from adapter._spec.model import Parameter
-from adapter._tools.consent import Approve, ToolCall, run_call
-from adapter._tools.tool import Tool
+from adapter._tools.consent import run_call
+from adapter._tools.tool import Approve, Tool, ToolCall
 from adapter.errors import ArgumentError
 
 _UPDATE_VERBS = frozenset({"update", "edit", "modify", "change", "patch"})

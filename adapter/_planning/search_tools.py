@@ -12,10 +12,9 @@ from adapter._planning.searching import Candidate, tools_named
 from adapter._spec.document import Document
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
-from adapter._tools.consent import ToolCall
 from adapter._tools.definitions.unfolded import unfolded_arguments
-from adapter._tools.tool import Tool
-from adapter._tools.toolset import Arguments, Toolset
+from adapter._tools.tool import Arguments, Tool, ToolCall
+from adapter._tools.toolset import Toolset
 from adapter.errors import ArgumentError
 from adapter.limits import Limits
 

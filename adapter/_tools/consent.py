@@ -5,8 +5,7 @@ from typing import Any
 
 from adapter._flow import Flow, callback
 from adapter._tools.call_log import is_logging, log_call
-from adapter._tools.tool import Approve as Approve
-from adapter._tools.tool import ToolCall as ToolCall
+from adapter._tools.tool import Approve, ToolCall
 from adapter.errors import AdapterError, APIError, ConsentRequired
 
 

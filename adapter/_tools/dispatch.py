@@ -13,7 +13,7 @@ from adapter._tools.consent import log_outcome
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.paging.position import Chance, Position, digest_of_item
 from adapter._tools.results.cursors import Cursor, Held, checksum
-from adapter._tools.results.errors import error_result as error_result
+from adapter._tools.results.errors import error_result
 from adapter._tools.results.fields import Fields
 from adapter._tools.results.reading import Reading, described_bytes, reading_of_page
 from adapter._tools.results.result import Result

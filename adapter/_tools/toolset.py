@@ -15,13 +15,13 @@ from adapter._tools.consent import approved
 from adapter._tools.definitions.model_calls import read_calls
 from adapter._tools.definitions.providers import definitions
 from adapter._tools.definitions.result_messages import reply_messages
-from adapter._tools.dispatch import answer_flow, error_result, refusal
+from adapter._tools.dispatch import answer_flow, refusal
+from adapter._tools.results.errors import error_result
 from adapter._tools.results.result import Result
 from adapter._tools.resuming import call_from_model
 from adapter._tools.selection import Globs, Selector, conditions, labels_of, mistakes_in
 from adapter._tools.suggestions import hint_for
-from adapter._tools.tool import Approve, Tool, ToolCall, Wrapper
-from adapter._tools.tool import Arguments as Arguments
+from adapter._tools.tool import Approve, Arguments, Tool, ToolCall, Wrapper
 from adapter.errors import AdapterError, ArgumentError, ConsentRequired, NeedsEventLoop, UnknownTool, did_you_mean
 from adapter.limits import Limits
 

@@ -10,9 +10,9 @@ from adapter._code.journal import Journal, Overtaken
 from adapter._flow import Emit, Flow, blocking, callback, sleep
 from adapter._models.completion import ModelCall
 from adapter._tools.call_log import log_call
-from adapter._tools.consent import Approve
-from adapter._tools.dispatch import answer_flow, error_result, refusal
-from adapter._tools.tool import ToolCall
+from adapter._tools.dispatch import answer_flow, refusal
+from adapter._tools.results.errors import error_result
+from adapter._tools.tool import Approve, ToolCall
 from adapter._tools.toolset import Toolset
 from adapter.chat._entries import Exchange, ScriptProgress
 from adapter.chat._history import UNKNOWN, ChatHistory

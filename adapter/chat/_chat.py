@@ -18,8 +18,7 @@ from adapter._models.prompts.context import describe_plugins, today
 from adapter._models.prompts.template import bundled
 from adapter._planning.planner import ActionPlanner
 from adapter._tools.call_log import acting_for, current_user
-from adapter._tools.consent import Approve
-from adapter._tools.tool import Tool, ToolCall
+from adapter._tools.tool import Approve, Tool, ToolCall
 from adapter._tools.toolset import Toolset, ToolSource
 from adapter.chat._calls import Calls
 from adapter.chat._entries import Interruption

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from adapter._models.completion import Usage
-from adapter._tools.consent import ToolCall
+from adapter._tools.tool import ToolCall
 from adapter.chat._message import Outcome
 
 

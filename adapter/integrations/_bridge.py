@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from adapter._spec.document import Json
 from adapter._text import visible
-from adapter._tools.consent import Approve
 from adapter._tools.results.result import File, Result
-from adapter._tools.tool import Tool, ToolCall
-from adapter._tools.toolset import Arguments, Toolset, ToolSource
+from adapter._tools.tool import Approve, Arguments, Tool, ToolCall
+from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import AdapterError, ConsentRequired
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

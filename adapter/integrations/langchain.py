@@ -4,10 +4,9 @@ import threading
 from typing import Any
 
 from adapter._flow import Flow, adrive, drive
-from adapter._tools.consent import Approve
 from adapter._tools.results.result import File
-from adapter._tools.tool import ToolCall
-from adapter._tools.toolset import Arguments, Toolset, ToolSource
+from adapter._tools.tool import Approve, Arguments, ToolCall
+from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import needs_extra
 from adapter.integrations._bridge import (
     IMAGE_TYPES,

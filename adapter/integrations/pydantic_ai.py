@@ -3,8 +3,8 @@
 from typing import Any
 
 from adapter._flow import adrive
-from adapter._tools.consent import Approve
 from adapter._tools.results.result import File
+from adapter._tools.tool import Approve
 from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ConsentRequired, needs_extra
 from adapter.integrations._bridge import (

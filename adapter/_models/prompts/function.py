@@ -12,9 +12,8 @@ from adapter._spec.document import Document, Json
 from adapter._spec.model import Parameter
 from adapter._spec.names import identifier, unique
 from adapter._spec.schemas import Schemas
-from adapter._tools.consent import ToolCall
 from adapter._tools.results.shaping import result_text
-from adapter._tools.tool import Tool
+from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.toolset import HasTools, Toolset, ToolSource
 from adapter._tools.tracing import traced
 from adapter.errors import AdapterError, ArgumentError, FunctionError, PluginImportError, did_you_mean

@@ -11,8 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from adapter._flow import Flow, adrive, drive
 from adapter._planning.sequential.steps import PlanStep, plain, read_steps
-from adapter._tools.consent import Approve, run_call
+from adapter._tools.consent import run_call
 from adapter._tools.function_tool import faults_of
+from adapter._tools.tool import Approve
 from adapter._tools.toolset import Toolset
 from adapter.errors import ArgumentError
 

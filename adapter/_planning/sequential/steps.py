@@ -15,9 +15,8 @@ from adapter._planning.sequential.variables import Reference, fill, normalize_re
 from adapter._spec.document import Document, Json
 from adapter._spec.keywords import types_of
 from adapter._spec.schemas import Schemas
-from adapter._tools.consent import ToolCall
 from adapter._tools.function_tool import faults_of
-from adapter._tools.tool import Tool
+from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.toolset import Toolset
 from adapter._tools.values import shapes_of
 from adapter.errors import ArgumentError, UnknownTool, did_you_mean

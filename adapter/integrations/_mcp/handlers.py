@@ -16,9 +16,8 @@ from adapter._auth.oauth import LOGIN_REQUIRED
 from adapter._code.consent import APPROVE_REST, ScriptPaused
 from adapter._flow import Flow, adrive
 from adapter._tools.call_log import acting_for, log_call
-from adapter._tools.consent import Approve
 from adapter._tools.results.result import Result
-from adapter._tools.tool import Tool, ToolCall
+from adapter._tools.tool import Approve, Tool, ToolCall
 from adapter.errors import AdapterError, ConsentRequired, StorageError
 from adapter.integrations._mcp.back_channel import SECONDS_TO_ANSWER
 from adapter.integrations._mcp.caller import Caller
