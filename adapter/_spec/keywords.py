@@ -3,13 +3,12 @@
 import json
 import math
 import re
-import warnings
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from adapter._spec.document import Document, Json
+from adapter._spec.patterns import compiles
 
 TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -234,13 +233,3 @@ def _exact(text: str) -> float:
     if Decimal(repr(number)) != Decimal(text):
         raise ValueError(text)
     return number
-
-
-@lru_cache(maxsize=4096)
-def compiles(pattern: str) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern)
-    except (re.error, OverflowError, RecursionError, ValueError):
-        return False
-    return True

@@ -15,6 +15,7 @@ from adapter._spec.conversion.merge_patch import as_merge_patch
 from adapter._spec.conversion.merging import merge, parts_of, without_ignored
 from adapter._spec.document import Document, Json, NodeKey, is_true, list_of, object_of
 from adapter._spec.names import identifier, unique
+from adapter._spec.patterns import compiles
 
 DEFINITIONS = "#/$defs/"
 ONE_SCHEMA = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
@@ -112,7 +113,8 @@ class Schemas:
             return self.as_merge_patch(self.definition(self._patched[reference]))
         source = self._sources[reference]
         if "$ref" not in source and "allOf" not in source:
-            return self.convert(source)
+            # A named object is met only here, so it is not worth looking for an equal one.
+            return self._plain(source) if "properties" in source else self.convert(source)
         merged, further = merge(source, self.document)
         if "allOf" in source and "properties" in merged and "discriminator" not in merged:
             merged = self._as_subtype(merged, source)
@@ -339,7 +341,8 @@ class Schemas:
         if self._hidden in node or not depth:
             return node.get(self._hidden) is True
         if "$ref" in node:
-            return self._hides(self.document.target(node) or {}, depth - 1)
+            target = self.document.target(node) or {}
+            return not _MAY_HIDE.isdisjoint(target) and self._hides(target, depth - 1)
         if "allOf" not in node:
             return False
         for part in list_of(node, "allOf")[:8]:
@@ -391,7 +394,7 @@ class Schemas:
             name_subtypes(schema["properties"], property_name(parent), subtypes)
 
     def _add_patterns(self, patterns: Json, schema: Json) -> None:
-        if all(map(keywords.compiles, patterns)):
+        if all(map(compiles, patterns)):
             schema["patternProperties"] = {pattern: self.convert(child) for pattern, child in patterns.items()}
         else:
             schema["additionalProperties"] = True
