@@ -1,12 +1,12 @@
 """Finding the manifest or description that a user's address stands for."""
 
+import re
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
 from adapter._flow import Flow, blocking
-from adapter._importing import viewers
 from adapter._importing.documents import Documents, Download, Fetched, onward, path_of, shown
 from adapter._net.addresses import AddressPolicy
 from adapter.errors import NetworkError, PluginImportError
@@ -40,6 +40,7 @@ _USUAL_PLACES = (
     "swagger.v1.json",  # Gitea
     "api/openapi.json",
 )
+_VIEWER = re.compile(rb"swagger-?ui|redoc|rapi-?doc|api-reference|elements-api", re.IGNORECASE)
 _DESCRIPTION_KEYS = frozenset({"openapi", "swagger", "paths"})
 _MANIFEST_KEYS = frozenset({"api", "runtimes", "name_for_model", "name_for_human"})
 
@@ -69,7 +70,7 @@ def find_entry(url: str, documents: Documents, policy: AddressPolicy) -> Flow[Fe
             failures.append(error)
             continue
         try:
-            if viewers.is_viewer(download.content):
+            if _is_viewer(download.content):
                 return (yield from _shown_by_viewer(download, documents))
             fetched = yield from documents.read(download)
         except PluginImportError as error:
@@ -141,8 +142,15 @@ def _is_surely_an_entry(value: Any) -> bool:
     return False
 
 
+def _is_viewer(content: bytes) -> bool:
+    """Whether this is a web page that shows a description."""
+    return content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and bool(_VIEWER.search(content))
+
+
 def _shown_by_viewer(page: Download, documents: Documents) -> Flow[Fetched]:
     """The description that a page such as Swagger UI shows. The page may point only where a description may."""
+    from adapter._importing import viewers
+
     policy = onward(page.policy)
     addresses = viewers.addresses_in_query(page.url)
     if addresses:
@@ -164,6 +172,8 @@ def _first_description(
     addresses: list[str], page_url: str, documents: Documents, policy: AddressPolicy
 ) -> Flow[Fetched]:
     """Only the first address counts: were it broken, another would be some other API."""
+    from adapter._importing import viewers
+
     cause = f"it is a documentation page that names no description{_ADVICE}"
     for _ in range(2):  # A settings file may stand between the page and the description.
         if not addresses:

@@ -6,7 +6,6 @@ import re
 from contextlib import suppress
 from urllib.parse import parse_qs, urljoin, urlsplit
 
-_VIEWER = re.compile(rb"swagger-?ui|redoc|rapi-?doc|api-reference|elements-api", re.IGNORECASE)
 _ADDRESS = re.compile(
     r"""(?:(?<![\w-])(?:url|configUrl|spec-?url|data-url|data-source|apiDescriptionUrl)["']?\s{0,9}[:=]|Redoc\.init\()"""
     r"""\s{0,99}(?:(?:window\.)?location\.origin\s{0,9}\+\s{0,9})?["'`](?:\$\{[\w.]*origin\})?([^"'`\s]{1,2000})["'`]""",
@@ -19,11 +18,6 @@ _OBJECT = re.compile(r"\{[^{}]*\}")
 # Swagger UI ships with this address, and springdoc leaves it in beside the real one.
 _DEMO = re.compile(r"https?://petstore3?\.swagger\.io/")
 _MOST_TRIED = 8
-
-
-def is_viewer(content: bytes) -> bool:
-    """Whether this is a web page that shows a description."""
-    return content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and bool(_VIEWER.search(content))
 
 
 def setup_scripts(page: str, page_url: str) -> list[str]:

@@ -21,9 +21,7 @@ from adapter._spec.document import Json
 from adapter._spec.model import Body, Parameter, essence
 from adapter._tools.arguments import Checker
 from adapter._tools.effects import Effects
-from adapter._tools.paging.detection import Detector
 from adapter._tools.paging.styles import Paging, as_paging
-from adapter._tools.paging.walk import Walker
 from adapter._tools.results.view import OWN_NAMES, own_arguments_for
 from adapter._tools.sending.exchange import Exchange, Link
 from adapter._tools.sending.preview import as_text
@@ -37,6 +35,9 @@ from adapter.errors import APIError, ArgumentError, NetworkError, did_you_mean
 
 if TYPE_CHECKING:
     import httpx
+
+    from adapter._tools.paging.detection import Detector
+    from adapter._tools.paging.walk import Walker
 
 
 class HttpTool(Tool):
@@ -137,6 +138,8 @@ class HttpTool(Tool):
                 raise ArgumentError("with_options", [f"timeout must be above 0, not {timeout!r}"])
             changes["limits"] = replace(self.limits, timeout=timeout)
         if paging is not None:
+            from adapter._tools.paging.detection import Detector
+
             changes["_paging"] = as_paging(paging)
             Detector(self._operation, self.parameters, changes["_paging"], trusted=False).check_parameter()
         if slashes is not None:
@@ -294,10 +297,14 @@ class HttpTool(Tool):
 
     @cached_property
     def _detector(self) -> Detector:
+        from adapter._tools.paging.detection import Detector
+
         return Detector(self._operation, self.parameters, self._paging, trusted=self._fixed_consent is False)
 
     @property
     def _walker(self) -> Walker:
+        from adapter._tools.paging.walk import Walker
+
         return Walker(self.name, self._detector, self.schemas, self.limits.max_pages, self._build_request, self._fetch)
 
     @property

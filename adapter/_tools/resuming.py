@@ -9,7 +9,7 @@ from adapter._tools.call_log import current_user
 from adapter._tools.coercion import read_arguments
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.results.cursors import Cursor, Held, HeldReplies, checksum
-from adapter._tools.results.view import CURSOR, FIELDS, View, read_cursor, read_fields
+from adapter._tools.results.view import CURSOR, FIELDS, View, read_fields
 from adapter._tools.tool import Arguments, Tool, ToolCall
 from adapter.errors import ArgumentError
 
@@ -22,7 +22,7 @@ def call_from_model(tool: Tool, arguments: Arguments, id: str) -> ToolCall:
     """The call that a model means, with the arguments that are ours set apart. Raises `ArgumentError`."""
     given = read_arguments(tool.name, arguments)
     own = tool._take_own(given)
-    fields, cursor = read_fields(tool.name, own.get(FIELDS.name)), read_cursor(tool.name, own.get(CURSOR.name))
+    fields, cursor = read_fields(tool.name, own.get(FIELDS.name)), _read_cursor(tool.name, own.get(CURSOR.name))
     if cursor is None:
         return ToolCall(tool, tool._from_model(given), id, _view=View(fields))
     if not isinstance(tool, HttpTool):
@@ -60,3 +60,13 @@ def _can_be_fetched_again(tool: HttpTool, arguments: Json, cursor: Cursor) -> bo
         return False
     was_sent = cursor.start or cursor.links
     return not was_sent or not tool._writes(arguments) or tool._detector.is_listing
+
+
+def _read_cursor(tool: str, given: Any) -> Cursor | None:
+    """Raises `ArgumentError` for what no result gave."""
+    if given in (None, ""):
+        return None
+    cursor = Cursor.read(given)
+    if cursor is None:
+        raise ArgumentError(tool, ["_cursor: must be exactly as a result's next gave it, or be left out"])
+    return cursor

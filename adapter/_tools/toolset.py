@@ -12,13 +12,9 @@ from adapter._spec.document import Json
 from adapter._spec.names import identifier, unique
 from adapter._tools.call_log import log_call
 from adapter._tools.consent import approved
-from adapter._tools.definitions.model_calls import read_calls
 from adapter._tools.definitions.providers import definitions
-from adapter._tools.definitions.result_messages import reply_messages
-from adapter._tools.dispatch import answer_flow, refusal
 from adapter._tools.results.errors import error_result
 from adapter._tools.results.result import Result
-from adapter._tools.resuming import call_from_model
 from adapter._tools.selection import Globs, Selector, conditions, labels_of, mistakes_in
 from adapter._tools.suggestions import hint_for
 from adapter._tools.tool import Approve, Arguments, Tool, ToolCall, Wrapper
@@ -212,10 +208,14 @@ class Toolset:
 
     def call_for(self, name: str, arguments: Arguments, id: str = "") -> ToolCall:
         """The call that a model means, checked but not run. Raises `ArgumentError`."""
+        from adapter._tools.resuming import call_from_model
+
         return call_from_model(self[name], arguments, id)._real()
 
     def _dispatch_flow(self, name: str, arguments: Arguments, approve: Approve | None, id: str = "") -> Flow[Result]:
         """`dispatch`, with all that a result holds beside its text."""
+        from adapter._tools.dispatch import answer_flow, refusal
+
         limit = (self._tools[name].limits if isinstance(name, str) and name in self else Limits).max_result_chars
         try:
             call = self.call_for(name, arguments, id)
@@ -233,6 +233,9 @@ class Toolset:
         return (yield from answer_flow(call))
 
     def _dispatch_calls(self, calls: Any, approve: Approve | None) -> Flow[list[Json]]:
+        from adapter._tools.definitions.model_calls import read_calls
+        from adapter._tools.definitions.result_messages import reply_messages
+
         asked = read_calls(calls)
         if approve is None:
             for call in asked:

@@ -261,6 +261,7 @@ def test_importing_a_file_loads_no_heavy_library(tmp_path):
     program = "import adapter, sys; adapter.import_plugin_from_file(sys.argv[1]).tools.to_openai(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True).split()
     assert not {"httpx", "openai", "pydantic", "prance", "numpy", "mcp", "openapi_core", "asyncio"} & set(loaded)
+    assert not {"adapter._tools.paging.envelope", "adapter._tools.results.shaping"} & set(loaded)
 
 
 def test_whole_sections_may_be_in_other_files(tmp_path):

@@ -1,12 +1,16 @@
 """The arguments that a model gives to us and not to the API: which fields it wants, and where it left off."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from adapter._spec.api import Operation
 from adapter._spec.document import object_of
 from adapter._spec.model import Parameter
-from adapter._tools.results.cursors import Cursor, Held
 from adapter.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from adapter._tools.results.cursors import Cursor, Held
 
 _MOST_FIELDS, _LONGEST_FIELD = 200, 300
 
@@ -55,13 +59,3 @@ def read_fields(tool: str, given: Any) -> tuple[str, ...] | None:
 
 def _is_a_path(given: Any) -> bool:
     return isinstance(given, str) and len(given) <= _LONGEST_FIELD
-
-
-def read_cursor(tool: str, given: Any) -> Cursor | None:
-    """Raises `ArgumentError` for what no result gave."""
-    if given in (None, ""):
-        return None
-    cursor = Cursor.read(given)
-    if cursor is None:
-        raise ArgumentError(tool, ["_cursor: must be exactly as a result's next gave it, or be left out"])
-    return cursor
