@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+MANY_BYTES, MANY_TOOLS = 2**20, 200
+
 
 @contextmanager
 def paused_collector(*, is_large: bool) -> Iterator[None]:

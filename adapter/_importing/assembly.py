@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from adapter._auth.api_client import ApiClient
 from adapter._auth.credentials import Credentials
+from adapter._collector import MANY_TOOLS, paused_collector
 from adapter._importing.discovery import Found
 from adapter._importing.documents import login_header, shown
 from adapter._importing.overlays import OverlaySource
@@ -98,13 +99,16 @@ def named_origin(url: str, what: str) -> Origin:
 
 def assemble(found: Found, api_client: ApiClient, options: Options) -> Plugin:
     manifest, info = found.manifest, object_of(found.apis[0].document.root, "info")
-    name = text_of(info, "title") or shown(found.url).rpartition("/")[2]
+    source = shown(found.url)
+    name = text_of(info, "title") or source.rpartition("/")[2]
     description = text_of(info, "description")
     if manifest is not None:
         name = manifest.name or name
         description = manifest.description_for_model or manifest.description_for_human or description
     name = options.get("name") or name
-    tools = chosen_tools(Toolset(_tools(found, api_client, name, description)), options, shown(found.url))
+    with paused_collector(is_large=sum(len(api.operations) for api in found.apis) > MANY_TOOLS):
+        tools = Toolset(_tools(found, api_client, name, description))
+    tools = chosen_tools(tools, options, source)
     return Plugin(name, description, tools, manifest=manifest, api_client=api_client)
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from adapter._collector import paused_collector
+from adapter._collector import MANY_BYTES, paused_collector
 from adapter._flow import Flow, blocking
 from adapter._net import query
 from adapter._net.addresses import AddressPolicy
@@ -21,7 +21,6 @@ from adapter._spec.parsing import Parsed, parse
 from adapter.errors import BlockedAddress, LimitExceeded, NetworkError, PluginImportError
 
 _ACCEPT = "application/json, application/yaml;q=0.9, */*;q=0.8"
-_LARGE_BYTES = 2**20
 AT_HAND = "file:description"
 """The place of a description that was given as a value."""
 _STATUS_HINTS = {401: ": does it need headers=?", 403: ": does it need headers=?"}
@@ -86,7 +85,7 @@ class Documents:
         return Fetched(parsed, download.url, download.policy)
 
     def _parse(self, content: bytes, source: str) -> Parsed:
-        with paused_collector(is_large=len(content) > _LARGE_BYTES):
+        with paused_collector(is_large=len(content) > MANY_BYTES):
             return parse(content, source, self._limits)
 
     def _request(self, url: str, policy: AddressPolicy) -> Flow[Download]:
@@ -120,9 +119,10 @@ class Documents:
         if self._folder is None or not referrer.startswith("file:"):
             raise BlockedAddress(public_form(url), "only a description that is itself a file can read one")
         try:
-            path = path_of(url).resolve()
+            path = path_of(url)
             if self._count > 1:  # The first file is the user's own choice.
-                _check_referred_file(path, self._folder)
+                path = path.resolve()
+                _check_referred_file(path, self._folder.resolve())
             if path.stat().st_size > self._room:
                 raise self._too_large(str(path))
             with path.open("rb") as file:

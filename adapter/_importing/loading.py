@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
     import httpx
 
+_DEFAULT_LIMITS = Limits()
+
 
 def import_plugin_from_url(
     url: str,
@@ -132,7 +134,7 @@ def _import_file(path: str | os.PathLike[str], root: str | os.PathLike[str] | No
         raise PluginImportError(str(file), "it is a config file: use import_plugins_from_config")
     if root is None:
         root = file if file.is_dir() else site_of(file)
-    return _import(file.as_uri(), Path(os.path.realpath(root)), **options)
+    return _import(file.as_uri(), Path(root).absolute(), **options)
 
 
 def _import(url: str, folder: Path | None, content: bytes | None = None, **options: Unpack[Options]) -> Flow[Plugin]:
@@ -144,7 +146,7 @@ def _import(url: str, folder: Path | None, content: bytes | None = None, **optio
         url = url.strip()
         home = named_origin(url, "the address")
     headers = login_header(url) + checked_headers("the import", options.get("headers"))
-    limits = options.get("limits") or Limits()
+    limits = options.get("limits") or _DEFAULT_LIMITS
     if not isinstance(limits, Limits):
         raise TypeError(f"limits must be a Limits, as in Limits(timeout=10), not a {type(limits).__name__}")
     overlays = options.get("overlays")

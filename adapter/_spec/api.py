@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from adapter._collector import MANY_TOOLS, paused_collector
 from adapter._spec.content.bodies import read_body
 from adapter._spec.content.media_types import schema_node
 from adapter._spec.content.swagger import body_from_parameters
@@ -58,7 +59,8 @@ class Api:
         self._keys = {scheme.placement[:2]: scheme for scheme in reversed(self.schemes.values())}
         self._declarations: dict[Hashable, tuple[Any, Declaration | None]] = {}
         self._bodies: dict[Hashable, tuple[Json, tuple[Body, list[Parameter]] | None]] = {}
-        self.operations = list(self._read_operations())
+        with paused_collector(is_large=len(object_of(document.root, "paths")) > MANY_TOOLS):
+            self.operations = list(self._read_operations())
 
     @cached_property
     def server(self) -> str:

@@ -1,12 +1,11 @@
 """A parsed description: its local references, and what was found wrong in it."""
 
+import marshal
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeAlias
 from urllib.parse import unquote
-
-from pydantic_core import PydanticSerializationError, to_json
 
 from adapter._spec.pointers import keys_of, to_pointer
 from adapter._spec.problems import Problem, problem_for
@@ -41,11 +40,13 @@ class Document:
 
     def follow(self, node: Any) -> Json | None:
         """The object that `node` is or refers to. Keys beside a `$ref` override the target's."""
-        if type(node) is dict and "$ref" not in node:
-            return node
-        return self._follow_references(node) if isinstance(node, dict) else None
+        if not isinstance(node, dict):
+            return None
+        return self._follow_references(node) if "$ref" in node else node
 
     def _follow_references(self, start: Json) -> Json | None:
+        if len(start) == 1 and (target := self.target(start)) and "$ref" not in target:  # By far the usual case.
+            return target
         seen: set[int] = set()
         overrides: Json = {}
         node: Json | None = start
@@ -186,8 +187,8 @@ def _item_at(node: Any, step: str) -> Any:
 def content_of(node: Json) -> Hashable:
     """Equal for equal nodes. Python's own equality would take 1 for true, and overlook the order of properties."""
     try:
-        return to_json(node)
-    except PydanticSerializationError:  # Merging can nest deeper than the writer goes.
+        return marshal.dumps(node, 2)  # Later versions also write down which objects are shared.
+    except ValueError:  # Merging can nest deeper than the writer goes.
         return id(node)
 
 

@@ -70,7 +70,7 @@ def match_path(path: str, parameters: list[Parameter], item: Json, document: Doc
     template = f"{route}?{query}" if query else route
     placeholders = PLACEHOLDER.findall(template)
     declared = [parameter.wire_name for parameter in parameters if parameter.location == "path"]
-    if sorted(placeholders) == sorted(declared):
+    if placeholders == declared or sorted(placeholders) == sorted(declared):
         return template, parameters
     return _mend_placeholders(template, parameters, item, document)
 

@@ -8,4 +8,6 @@ def to_pointer(*keys: str | int) -> str:
 
 def keys_of(pointer: str) -> list[str]:
     """The keys that a pointer passes through. The empty pointer has none."""
+    if "~" not in pointer:
+        return pointer.split("/")[1:]
     return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]

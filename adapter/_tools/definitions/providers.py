@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
-from adapter._collector import paused_collector
+from adapter._collector import MANY_TOOLS, paused_collector
 from adapter._spec.document import Json
 from adapter._spec.model import Body, Parameter
 from adapter._spec.schemas import Schemas
@@ -21,7 +21,6 @@ MOST_TOOLS_IN_A_REQUEST = 128
 _MAX_DESCRIPTION = 1024
 _ENVELOPE = 135
 _AROUND_A_NAME = len('"": , ')
-_LARGE_TOOLSET = 200
 _IN_THE_BODY = ("field", "body")
 _SEARCH_TOOLS: dict[Provider, Json] = {
     "openai-responses": {"type": "tool_search"},
@@ -52,9 +51,9 @@ def definitions(
     tools: Collection[Described], provider: Provider, *, strict: bool = False, defer_loading: bool = False
 ) -> list[Json]:
     """A definition for each tool. With `defer_loading`, the provider's own search tool follows them."""
-    writer = _Writer(provider, strict)
-    with paused_collector(is_large=len(tools) > _LARGE_TOOLSET):
-        written = [writer.definition(tool) for tool in tools]
+    with paused_collector(is_large=len(tools) > MANY_TOOLS):
+        # The writer's views are freed here, so the collector never goes through them.
+        written = list(map(_Writer(provider, strict).definition, tools))
     if defer_loading and written:
         return [*(each | {"defer_loading": True} for each in written), dict(_SEARCH_TOOLS[provider])]
     return written

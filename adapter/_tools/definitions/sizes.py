@@ -10,4 +10,4 @@ def size_of(value: Any) -> int:
     raw = to_json(value)
     if not raw.isascii():  # Most text is ASCII, and the writer that escapes the rest is half as fast.
         raw = to_json(value, ensure_ascii=True)
-    return len(raw) + raw.count(b",") + raw.count(b":")
+    return 2 * len(raw) - len(raw.translate(None, b",:"))  # Each of these two may be followed by a space.
