@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from adapter._auth.api_client import ApiClient
@@ -12,7 +12,7 @@ from adapter._auth.credentials import Credentials
 from adapter._collector import MANY_TOOLS, paused_collector
 from adapter._importing.discovery import Found
 from adapter._importing.documents import login_header, shown
-from adapter._importing.overlays import OverlaySource
+from adapter._importing.overlays import Overlays
 from adapter._importing.plugin import Plugin
 from adapter._net.cookies import CookieJar
 from adapter._net.messages import Headers
@@ -48,7 +48,7 @@ class Options(TypedDict, total=False):
     exclude: Selector | None
     consequential: Consequential
     bind: Mapping[str, Any] | None
-    overlays: Iterable[OverlaySource]
+    overlays: Overlays
     headers: Mapping[str, str] | None
     cookies: bool
     limits: Limits | None

@@ -12,6 +12,7 @@ from adapter._flow import Flow, adrive, blocking, drive
 from adapter._importing.assembly import Options, chosen_tools, last_answer, with_consent
 from adapter._importing.config import BasicLogin, Config, Credential, OAuthClient, ToolTable, read_config
 from adapter._importing.loading import import_source_flow
+from adapter._importing.overlays import listed_overlays
 from adapter._importing.plugin import Plugin
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.selection import as_predicate, labels_of, mistakes_in
@@ -65,7 +66,7 @@ def options_in(config: Config, key: str, overrides: Options) -> Options:
     headers = {name: config.value(value, *place, "headers", name) for name, value in table.headers.items()}
     options.update(overrides)
     options["headers"] = headers | dict(overrides.get("headers") or {})
-    options["overlays"] = [*map(config.file, table.overlays), *overrides.get("overlays", ())]
+    options["overlays"] = [*map(config.file, table.overlays), *listed_overlays(overrides.get("overlays", ()))]
     return options
 
 

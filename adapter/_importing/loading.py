@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -13,7 +13,7 @@ from adapter._flow import Flow, adrive, blocking, drive
 from adapter._importing.assembly import Consequential, Options, api_client_for, assemble, named_origin
 from adapter._importing.discovery import discover, site_of
 from adapter._importing.documents import AT_HAND, Documents, as_json, login_header, shown
-from adapter._importing.overlays import OverlaySource, read_overlays
+from adapter._importing.overlays import Overlays, read_overlays
 from adapter._importing.plugin import Plugin
 from adapter._net.addresses import AddressPolicy
 from adapter._net.session import Session
@@ -40,7 +40,7 @@ def import_plugin_from_url(
     exclude: Selector | None = None,
     consequential: Consequential = None,
     bind: Mapping[str, Any] | None = None,
-    overlays: Iterable[OverlaySource] = (),
+    overlays: Overlays = (),
     headers: Mapping[str, str] | None = None,
     cookies: bool = False,
     limits: Limits | None = None,

@@ -13,6 +13,7 @@ from adapter.errors import PluginImportError, did_you_mean
 from adapter.limits import Limits
 
 OverlaySource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+Overlays: TypeAlias = OverlaySource | Iterable[OverlaySource]
 _ACTION_KEYS = ("target", "description", "update", "copy", "remove")
 _NO_CHANGE = object()
 
@@ -31,12 +32,16 @@ class Action(NamedTuple):
         raise PluginImportError(self.source, f"action {self.number}: {cause}")
 
 
-def read_overlays(overlays: Iterable[OverlaySource] | OverlaySource, limits: Limits) -> list[Action]:
-    """The actions of these overlays, in order. Raises `PluginImportError`."""
+def listed_overlays(overlays: Overlays) -> list[OverlaySource]:
     if isinstance(overlays, str | os.PathLike | Mapping):
-        overlays = [overlays]
+        return [overlays]
+    return list(overlays or ())
+
+
+def read_overlays(overlays: Overlays, limits: Limits) -> list[Action]:
+    """The actions of these overlays, in order. Raises `PluginImportError`."""
     actions = []
-    for number, overlay in enumerate(overlays, 1):
+    for number, overlay in enumerate(listed_overlays(overlays), 1):
         if isinstance(overlay, Mapping):
             source = f"overlay {number}"
             content = as_json(overlay, source)

@@ -1,5 +1,6 @@
 import json
 import traceback
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -87,6 +88,12 @@ def test_a_tool_goes_by_its_old_name_and_its_new_one(config, name):
     renames = '[plugins.desk.tools."tickets/list"]\nname = "list_tickets"'
     [plugin] = import_plugins_from_config(config(f'include = "{name}"\nconsequential = ["{name}"]\n{renames}'))
     assert [(tool.name, tool.consequential) for tool in plugin.tools] == [("list_tickets", True)]
+
+
+@pytest.mark.parametrize("given", [str, Path, lambda path: json.loads(path.read_text()), lambda path: [path]])
+def test_one_overlay_needs_no_list(config, tmp_path, given):
+    [plugin] = import_plugins_from_config(config(""), overlays=given(tmp_path / "desk.overlay.json"))
+    assert plugin.tools["search_tickets"].description == "Find."
 
 
 def test_a_login_and_a_file_beside_the_config(config, desk):
