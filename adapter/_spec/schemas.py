@@ -30,9 +30,10 @@ _KEPT: dict[str, type] = {
 }
 _LATER = frozenset({"enum", "const", "default", "example", "examples", "title", "nullable", "x-nullable"})
 _NESTING = frozenset({*ONE_SCHEMA, *SCHEMA_LISTS, *SCHEMA_MAPS, "required", "dependentRequired", "discriminator"})
+_KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 _OTHER_PROPERTIES = frozenset(
     {"additionalProperties", "patternProperties", "propertyNames", "dependentSchemas", "dependentRequired"}
-    | {"discriminator", "unevaluatedProperties"}
+    | {"discriminator", "unevaluatedProperties", _KEEPS_UNKNOWN}
 )
 _MAY_HIDE = frozenset({"readOnly", "writeOnly", "$ref", "allOf"})
 _NUMERIC = keywords.COUNTS | keywords.BOUNDS
@@ -384,7 +385,7 @@ class Schemas:
         elif others is False:
             if not has_choices:
                 schema["additionalProperties"] = False
-        elif others is True or node.get("unevaluatedProperties", False) is not False:
+        elif others is True or node.get("unevaluatedProperties", False) is not False or node.get(_KEEPS_UNKNOWN):
             schema["additionalProperties"] = True
 
     def _add_subtypes(self, parent: Json, schema: Json) -> None:

@@ -147,3 +147,9 @@ def test_a_copilot_function_gives_its_states_and_its_side_effects(handling, asks
     act = offline({"namespace": "items", "functions": [function], "runtimes": [runtime]}).tools["act"]
     assert all(text in act.description for text in ("Lists items.", "Ask for the shop.", "Be brief."))
     assert act.consequential is asks
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_kubernetes_may_keep_unknown_fields(keeps):
+    act = tool(requestBody=body(shape(name=STRING) | {"x-kubernetes-preserve-unknown-fields": keeps}))
+    assert accepts(act, name="a", colour="red") == keeps
