@@ -10,7 +10,7 @@ from adapter._spec.content.bodies import read_body
 from adapter._spec.content.media_types import schema_node
 from adapter._spec.content.swagger import body_from_parameters
 from adapter._spec.document import Document, Json, NodeKey, content_of, is_true, list_of, object_of, text_of
-from adapter._spec.methods import TOKEN, operations_in
+from adapter._spec.methods import PATH_SECTIONS, TOKEN, operations_in
 from adapter._spec.model import Body, Inputs, Parameter, Requirement, Scheme, is_json
 from adapter._spec.parameters import name_of, named_apart, parameter_list, read_parameter
 from adapter._spec.paths import match_path
@@ -20,8 +20,6 @@ from adapter._spec.schemas import Schemas
 from adapter._spec.security import AS_PARAMETER, AUTHORIZATION, read_requirements, read_schemes
 from adapter._spec.servers import choose_server
 
-# Azure lists under `x-ms-paths` the operations that only their query tells apart.
-_PATH_SECTIONS = ("paths", "x-ms-paths")
 _UPDATES = ("patch", "partial", "update", "edit", "modify", "rename", "change")
 _UPDATES_IN_PART = ("patch", "partial")
 _CREATES = ("create", "add", "new", "register")
@@ -108,7 +106,7 @@ class Api:
         return self._keys.get(("header", key), AS_PARAMETER if key == "authorization" else None)
 
     def _read_operations(self) -> Iterator["Operation"]:
-        for section in _PATH_SECTIONS:
+        for section in PATH_SECTIONS:
             paths = self.document.section(section)
             for path, entry in paths.items():
                 if path.startswith("x-"):

@@ -9,6 +9,8 @@ from adapter._spec.document import Document, Json, object_of
 
 TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 """What HTTP allows as a method, or as the name of a header or cookie."""
+PATH_SECTIONS = ("paths", "x-ms-paths")
+"""Azure lists under the second the operations that only their query tells apart."""
 METHODS = frozenset({"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"})
 _OTHER_KEYS = frozenset({"parameters", "servers", "summary", "description", "additionalOperations"})
 _OPERATION_KEYS = frozenset({"operationId", "responses", "requestBody", "summary", "parameters"})

@@ -70,6 +70,46 @@ def test_json_may_give_a_path_twice_too(start):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "paths:\n  /a:\n    get: {operationId: read}\nopenapi: 3.0.3\npaths:\n  /b:\n    get: {operationId: other}\n",
+        "openapi: 3.0.3\r\npaths:\r\n  /a: {get: {operationId: read}}\r\n'paths':\r\n  /b: {get: {operationId: other}}",
+        "openapi: 3.0.3\npaths:\n  /a: {get: {operationId: read}}\n  /b: {get: {operationId: other}}\npaths:\n",
+        '{"openapi": "3.0.3", "paths": {"/a": {"get": {"operationId": "read"}}},'
+        ' "paths": {"/b": {"get": {"operationId": "other"}}}}',
+    ],
+)
+def test_paths_itself_may_be_given_twice(text):
+    plugin = import_plugin_from_spec(text)
+    assert plugin.tools.names == ["read", "other"]
+    assert [(problem.pointer, problem.code) for problem in plugin.problems] == [("/paths", "repeated_path")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEAD}  /a:\n    get: {{operationId: old}}\n    put: {{operationId: write}}\n    get: {{operationId: new}}\n",
+        '{"openapi": "3.0.3", "paths": {"/a": {"get": {"operationId": "old"}, "put": {"operationId": "write"},'
+        ' "get": {"operationId": "new"}}}}',
+    ],
+)
+def test_a_method_that_is_given_twice_is_reported(text):
+    plugin = import_plugin_from_spec(text)
+    assert plugin.tools.names == ["new", "write"]
+    assert [(each.pointer, each.code, each.subject) for each in plugin.problems] == [
+        ("/paths/~1a", "repeated_operation", "get")
+    ]
+
+
+def test_a_property_that_is_named_like_a_method_is_no_repeat():
+    schema = {"properties": {"post": {"type": "string"}, "paths": {"type": "string"}}}
+    item = {"post": {"operationId": "act", "requestBody": {"content": {"application/json": {"schema": schema}}}}}
+    plugin = import_plugin_from_spec({"x-first": {"paths": {}}, "openapi": "3.0.3", "paths": {"/a": item}})
+    assert [parameter.wire_name for parameter in plugin.tools["act"].parameters] == ["post", "paths"]
+    assert plugin.problems == []
+
+
+@pytest.mark.parametrize(
     ("text", "line"),
     [
         ('// saved\n{"openapi":"3.0.3","paths":{}}', 1),
