@@ -72,7 +72,7 @@ def import_plugin_from_url(
         LimitExceeded: It is too large, too deep or too slow.
     """
     options = {option: value for option, value in locals().items() if option != "url"}
-    return drive(_import(str(url), None, None, **options))
+    return drive(_import(str(url), None, **options))
 
 
 async def aimport_plugin_from_url(url: str, **options: Unpack[Options]) -> Plugin:

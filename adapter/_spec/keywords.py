@@ -68,10 +68,7 @@ def mend_type(node: Json, schema: Json, document: Document) -> None:
         if implied_format:
             schema.setdefault("format", implied_format)
         kinds.append(kind)
-    _set_types(schema, list(dict.fromkeys(kinds)))
-
-
-def _set_types(schema: Json, kinds: list[str]) -> None:
+    kinds = list(dict.fromkeys(kinds))
     if kinds:
         schema["type"] = kinds[0] if len(kinds) == 1 else kinds
 

@@ -19,9 +19,10 @@ _FLOWS = ("authorizationCode", "clientCredentials", "password", "deviceAuthoriza
 def read_schemes(document: Document) -> dict[str, Scheme]:
     declared = document.section("components/securitySchemes") or document.section("securityDefinitions")
     schemes = {}
-    for name, node in declared.items():
-        if scheme := _scheme(name, document.follow(node) or {}):
-            schemes[name] = scheme._replace(description=text_of(document.follow(node) or {}, "description"))
+    for name, entry in declared.items():
+        node = document.follow(entry) or {}
+        if scheme := _scheme(name, node):
+            schemes[name] = scheme._replace(description=text_of(node, "description"))
         else:
             document.report(declared, name, "unplaced_secret")
     return schemes

@@ -171,7 +171,7 @@ def _first_description(schema: Json, schemas: Schemas) -> str:
     return str(schemas.resolve(schema.get("anyOf", [schema])[0]).get("description", ""))
 
 
-def _field(name: str, schema: Json, required: bool, schemas: Schemas, partial: bool = False) -> Parameter:
+def _field(name: str, schema: Json, required: bool, schemas: Schemas, partial: bool) -> Parameter:
     # A reference is followed only where it has to be, since most are never looked at again.
     resolved = schemas.resolve(schema) if required or "description" not in schema else schema
     default = resolved.get("default")

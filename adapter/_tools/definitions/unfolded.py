@@ -43,7 +43,7 @@ class _Unfolder:
     def _shown(self, schema: Json, depth: int) -> Json:
         schema = without(schema, *self._left_out)
         if "$ref" in schema:
-            if self._is_inlined(schema, depth):
+            if self._uses[schema["$ref"]] == 1 and depth < _DEEPEST_INLINED:
                 return self._shown(self._schemas.resolve(schema), depth)
             if schema["$ref"] not in self._shared:
                 self._shared.append(schema["$ref"])
@@ -54,9 +54,6 @@ class _Unfolder:
             return shown
         changed = rewritten(shown, self._schemas, portable=False)
         return changed.schema if changed else shown
-
-    def _is_inlined(self, reference: Json, depth: int) -> bool:
-        return self._uses[reference["$ref"]] == 1 and depth < _DEEPEST_INLINED
 
 
 def _has_shared_branch(schema: Json) -> bool:
