@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from adapter._auth.api_client import ApiClient
@@ -22,7 +22,7 @@ from adapter._spec.api import Operation
 from adapter._spec.document import object_of, text_of
 from adapter._spec.names import identifier, name_from_route, unique
 from adapter._tools.http_tool import HttpTool
-from adapter._tools.selection import Globs, Selector, as_list, as_predicate, labels_of, mistakes_in
+from adapter._tools.selection import Globs, Selector, as_list, labels_of, last_answer, mistakes_in
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
 from adapter.errors import BlockedAddress, PluginImportError
@@ -176,16 +176,10 @@ def _names(operations: list[Operation]) -> list[str]:
     return wanted
 
 
-def last_answer(rules: Sequence[tuple[Callable[[Tool], bool], bool]]) -> Callable[[Tool], bool | None]:
-    """The answer of the last rule that applies to a tool, or None."""
-    return lambda tool: next((answer for applies, answer in reversed(rules) if applies(tool)), None)
-
-
 def _consent_rule(given: Consequential) -> Callable[[Tool], bool | None]:
     """None leaves the description's answer."""
     if isinstance(given, bool):
         return lambda tool: given
     if callable(given):
         return given
-    answers = given if isinstance(given, Mapping) else dict.fromkeys(as_list(given or ()), True)
-    return last_answer([(as_predicate(glob), answer) for glob, answer in answers.items()])
+    return last_answer(given if isinstance(given, Mapping) else dict.fromkeys(as_list(given or ()), True))

@@ -2,20 +2,20 @@
 
 import os
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Unpack
 
 from adapter._auth.credentials import ANONYMOUS, Credentials
 from adapter._auth.oauth import OAuth
 from adapter._flow import Flow, adrive, blocking, drive
-from adapter._importing.assembly import Options, chosen_tools, last_answer, with_consent
+from adapter._importing.assembly import Options, chosen_tools, with_consent
 from adapter._importing.config import BasicLogin, Config, Credential, OAuthClient, ToolTable, read_config
 from adapter._importing.loading import import_source_flow
 from adapter._importing.overlays import listed_overlays
 from adapter._importing.plugin import Plugin
 from adapter._tools.http_tool import HttpTool
-from adapter._tools.selection import as_predicate, labels_of, mistakes_in
+from adapter._tools.selection import as_predicate, labels_of, last_answer, mistakes_in
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
 from adapter.errors import ArgumentError, CredentialError, did_you_mean
@@ -89,39 +89,41 @@ def import_configured_flow(config: Config, key: str, options: Options) -> Flow[P
 
 
 def _curated(tools: Toolset, config: Config, key: str) -> Toolset:
-    table = config.plugins[key]
-    changes = {_tool_named(name, tools, config, key): change for name, change in table.tools.items()}
+    """A glob may use a tool's old name or its new one."""
+    table, changes = config.plugins[key], _changes(tools, config, key)
     new_names = {name: change.name for name, change in changes.items() if change.name}
     with _placed(config, key, "tools"):
         renamed = dict(zip(tools.names, tools.rename(new_names), strict=True))
     labels = labels_of([*tools, *renamed.values()])
-
-    def selected_by(globs: list[str], option: str) -> Callable[[Tool], bool]:
-        """A glob may use a tool's old name or its new one."""
-        if mistakes := mistakes_in(globs, labels):
+    for option in ("consequential", "include", "exclude"):
+        if mistakes := mistakes_in(getattr(table, option), labels):
             raise config.error(("plugins", key, option), "; ".join(mistakes))
-        selects = as_predicate(globs)
-        return lambda tool: selects(tool) or selects(renamed[tool.name])
 
-    rules = [(selected_by([glob], "consequential"), answer) for glob, answer in table.consequential.items()]
-    tools = with_consent(tools, last_answer(rules))
+    needs_consent = last_answer(table.consequential)
+    is_included, is_excluded = as_predicate(table.include), as_predicate(table.exclude)
+    tools = with_consent(tools, lambda tool: needs_consent(tool, renamed[tool.name]))
     with _placed(config, key, "bind"):
         tools = tools.bind(**table.bind)
     kept = []
-    for tool in tools.filter(selected_by(table.include, "include"), exclude=selected_by(table.exclude, "exclude")):
-        with _placed(config, key, "tools", tool.name):
-            kept.append(_changed(tool, changes[tool.name]) if tool.name in changes else tool)
+    for tool in tools:
+        both = tool, renamed[tool.name]
+        if any(map(is_included, both)) and not any(map(is_excluded, both)):
+            with _placed(config, key, "tools", tool.name):
+                kept.append(_changed(tool, changes[tool.name]) if tool.name in changes else tool)
     return Toolset(kept)
 
 
-def _tool_named(name: str, tools: Toolset, config: Config, key: str) -> str:
-    """A table is named for a tool, or for its `operationId`."""
-    if name in tools:
-        return name
-    for tool in tools:
-        if tool.operation_id == name:
-            return tool.name
-    raise config.error(("plugins", key, "tools", name), f"there is no such tool{did_you_mean(name, tools.names)}")
+def _changes(tools: Toolset, config: Config, key: str) -> dict[str, ToolTable]:
+    """The tables by the names of their tools. A table is named for a tool, or for its `operationId`."""
+    by_operation_id = {tool.operation_id: tool.name for tool in reversed(list(tools))}
+    changes = {}
+    for given, change in config.plugins[key].tools.items():
+        name = given if given in tools else by_operation_id.get(given)
+        if name is None:
+            hint = did_you_mean(given, tools.names)
+            raise config.error(("plugins", key, "tools", given), f"there is no such tool{hint}")
+        changes[name] = change
+    return changes
 
 
 def _changed(tool: Tool, change: ToolTable) -> Tool:

@@ -1,10 +1,10 @@
 """Choosing tools by glob, by compiled regular expression or by predicate."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from adapter._tools.tool import Tool
 from adapter.errors import did_you_mean
@@ -13,6 +13,7 @@ Glob: TypeAlias = str | re.Pattern[str]
 Globs: TypeAlias = Glob | Iterable[Glob]
 Selector: TypeAlias = Globs | Callable[[Tool], bool]
 _LIKE_A_REGEX = re.compile(r"\.[*+]|^\^|\$$|[|\\]")
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def as_list(globs: Globs) -> list[Glob]:
@@ -29,12 +30,40 @@ def matches(texts: Iterable[str | None], globs: list[Glob]) -> bool:
 
 
 def as_predicate(selector: Selector) -> Callable[[Tool], bool]:
-    """A glob is tried on a tool's name and `operationId`, and on its path if it starts with a slash."""
     if callable(selector):
         return selector
-    globs = as_list(selector)
-    of_paths = [glob for glob in globs if not isinstance(glob, str) or glob.startswith("/")]
-    return lambda tool: matches((tool.name, tool.operation_id), globs) or matches([tool.path], of_paths)
+    matching = _matcher(selector)
+    return lambda tool: bool(matching(tool))
+
+
+def last_answer(answers: Mapping[Any, bool]) -> Callable[..., bool | None]:
+    """A function that gives the answer of the last glob that matches any of its tools, or None."""
+    matching, places = _matcher(answers), {glob: place for place, glob in enumerate(answers)}
+
+    def answer(*tools: Tool) -> bool | None:
+        found = [glob for tool in tools for glob in matching(tool)]
+        return answers[max(found, key=places.__getitem__)] if found else None
+
+    return answer
+
+
+def _matcher(globs: Globs) -> Callable[[Tool], list[Glob]]:
+    """A function that gives the globs that match a tool. Plain names are looked up, as there may be thousands."""
+    every = set(as_list(globs))
+    patterns = [glob for glob in every if not isinstance(glob, str) or _WILDCARD.search(glob)]
+
+    def matching(tool: Tool) -> list[Glob]:
+        candidates = [*every.intersection((tool.name, tool.operation_id, tool.path)), *patterns]
+        return [glob for glob in candidates if matches(_labels_for(glob, tool), [glob])]
+
+    return matching
+
+
+def _labels_for(glob: Glob, tool: Tool) -> tuple[str | None, ...]:
+    """A glob is tried on a tool's name and `operationId`, and on its path if it starts with a slash."""
+    if isinstance(glob, str) and not glob.startswith("/"):
+        return tool.name, tool.operation_id
+    return tool.name, tool.operation_id, tool.path
 
 
 def conditions(
@@ -75,11 +104,11 @@ def mistakes_in(selector: Selector | None, labels: Collection[str], *, exact: bo
     globs = as_list(selector) if isinstance(selector, str | Collection) else []
     found = []
     for glob in globs:
-        if not isinstance(glob, str) or matches(labels, [glob]):
+        if not isinstance(glob, str) or glob in labels or matches(labels, [glob]):
             continue
         if _LIKE_A_REGEX.search(glob):
             found.append(f"nothing matches {glob!r}: give a glob such as 'admin*', or a compiled regular expression")
-        elif not set(glob) & set("*?[") and (exact or _is_misspelt(glob, labels)):
+        elif not _WILDCARD.search(glob) and (exact or _is_misspelt(glob, labels)):
             found.append(f"there is no tool {glob!r}{did_you_mean(glob, labels)}")
         elif matches(map(str.lower, labels), [glob.lower()]):
             found.append(f"nothing matches {glob!r}, as case matters")

@@ -90,6 +90,14 @@ def test_a_tool_goes_by_its_old_name_and_its_new_one(config, name):
     assert [(tool.name, tool.consequential) for tool in plugin.tools] == [("list_tickets", True)]
 
 
+@pytest.mark.parametrize(
+    ("rules", "expected"), [('purge = false, "pur*" = true', True), ('"pur*" = true, purge = false', False)]
+)
+def test_the_last_rule_on_consent_counts_whether_it_is_a_name_or_a_glob(config, rules, expected):
+    [plugin] = import_plugins_from_config(config(f"consequential = {{ {rules} }}"))
+    assert plugin.tools["purge"].consequential is expected
+
+
 @pytest.mark.parametrize("given", [str, Path, lambda path: json.loads(path.read_text()), lambda path: [path]])
 def test_one_overlay_needs_no_list(config, tmp_path, given):
     [plugin] = import_plugins_from_config(config(""), overlays=given(tmp_path / "desk.overlay.json"))
