@@ -115,6 +115,17 @@ def test_a_held_reply_is_only_for_its_own_user(serve):
         assert "error" in told(plugin.tools, arguments)
 
 
+def test_replies_that_are_read_in_turn_are_not_parsed_for_each_part(serve, monkeypatch):
+    paged = describe(parameters=[parameter("page", "query", INTEGER)])
+    tools = live(serve(default={"items": numbered(5000), "total": 10_000}), paged).tools
+    answers = [told(tools), told(tools)]
+    monkeypatch.setattr("adapter._tools.results.cursors.read_json", pytest.fail)
+    for _ in range(2):
+        start = answers[0]["result"]["items"][-1]["id"] + 1
+        answers = [told(tools, answer["next"]["arguments"]) for answer in answers]
+        assert [answer["result"]["items"][0]["id"] for answer in answers] == [start, start]
+
+
 def test_held_replies_are_bounded(serve):
     tools = live(serve(default=numbered(5000)), WRITE, limits=Limits(max_response_bytes=150_000)).tools
     nexts = [told(tools)["next"]["arguments"] for _ in range(4)]

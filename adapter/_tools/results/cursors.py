@@ -20,7 +20,7 @@ from adapter._tools.results.sizes import as_json_text
 from adapter._wire.json_text import read_json
 
 _VERSION = "c1"
-_MOST_HELD = 500
+_MOST_HELD, _MOST_PARSED = 500, 4
 _SECONDS_HELD = 30 * 60
 
 
@@ -114,7 +114,7 @@ class HeldReplies:
     def __init__(self, capacity: int) -> None:
         self._capacity, self._weight = capacity, 0
         self._entries: OrderedDict[int, _Entry] = OrderedDict()
-        self._latest: tuple[int, Held] | None = None
+        self._parsed: dict[int, Held] = {}
         self._lock = PerProcess(threading.Lock)
 
     def hold(self, owner: Any, held: Held) -> int:
@@ -127,7 +127,7 @@ class HeldReplies:
         with self._lock.get():
             self._entries[key] = entry
             self._weight += entry.weight
-            self._latest = key, held
+            self._keep_parsed(key, held)
             self._evict()
         return key
 
@@ -140,14 +140,21 @@ class HeldReplies:
                 return None
             self._entries[key] = entry._replace(expires=time.monotonic() + _SECONDS_HELD)
             self._entries.move_to_end(key)
-            latest = self._latest
-        if latest is not None and latest[0] == key:
-            return latest[1]
-        held = entry.held
-        if held.reading is not None:
+            held = self._parsed.get(key, entry.held)
+        if held is entry.held and held.reading is not None:
             held = held._replace(reading=replace(held.reading, value=read_json(entry.text)))
-            self._latest = key, held
+        with self._lock.get():
+            self._keep_parsed(key, held)
         return held
+
+    def _keep_parsed(self, key: int, held: Held) -> None:
+        """The replies that were read last stay values too, so that each is not parsed anew for each of its parts."""
+        if held.reading is None or key not in self._entries:
+            return
+        self._parsed.pop(key, None)
+        self._parsed[key] = held
+        if len(self._parsed) > _MOST_PARSED:
+            del self._parsed[next(iter(self._parsed))]
 
     def _evict(self) -> None:
         now = time.monotonic()
@@ -157,8 +164,7 @@ class HeldReplies:
             if not is_over and oldest.expires > now:
                 return
             self._weight -= self._entries.pop(key).weight
-            if self._latest is not None and self._latest[0] == key:
-                self._latest = None
+            self._parsed.pop(key, None)
 
 
 def _weight_of(position: Position) -> int:
