@@ -1,4 +1,4 @@
-"""The one pause of the garbage collector, which only a large description gets."""
+"""The one pause of the garbage collector, which only a large description or a large JSON text gets."""
 
 import gc
 from collections.abc import Iterator

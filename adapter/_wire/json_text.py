@@ -13,6 +13,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from adapter._collector import MANY_BYTES, paused_collector
+
 # A float holds any 15 digits under an exponent of two digits. Looking for more is quickest once all digits are alike.
 _DIGITS_ALIKE = bytes.maketrans(b"123456789.E+]} \t\r\n", b"0000000000e-,,,,,,")
 _MANY_DIGITS = b"0" * 16
@@ -23,10 +25,11 @@ _LARGEST_WITH_NOISE = 1e9
 def read_json(text: str | bytes, *, allow_nan: bool = False) -> Any:
     """The value of JSON text. Raises `ValueError` for any other text."""
     content = text.encode() if isinstance(text, str) else text
-    value = from_json(content, allow_inf_nan=allow_nan, cache_strings="keys")  # Users' data is not to be kept.
-    alike = content.translate(_DIGITS_ALIKE)
-    if _MANY_DIGITS in alike or _LONG_EXPONENT.search(alike):
-        return json.loads(content, parse_float=_exact_number)
+    with paused_collector(is_large=len(content) > MANY_BYTES):
+        value = from_json(content, allow_inf_nan=allow_nan, cache_strings="keys")  # Users' data is not to be kept.
+        alike = content.translate(_DIGITS_ALIKE)
+        if _MANY_DIGITS in alike or _LONG_EXPONENT.search(alike):
+            return json.loads(content, parse_float=_exact_number)
     return value
 
 

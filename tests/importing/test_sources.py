@@ -332,11 +332,11 @@ def test_an_async_import_reads_the_description_off_the_event_loop(serve, monkeyp
     assert len(threads) == 3 and threading.main_thread() not in threads.values()
 
 
-@pytest.mark.parametrize(("padding", "pauses"), [(10, 0), (2**21, 1)])
-def test_only_a_large_description_pauses_the_collector(serve, monkeypatch, padding, pauses):
+@pytest.mark.parametrize(("padding", "pauses"), [(10, 0), (2**21, 2)])
+def test_only_a_large_description_or_reply_pauses_the_collector(serve, monkeypatch, padding, pauses):
     paused = []
     monkeypatch.setattr(gc, "disable", lambda: paused.append(True))
-    server = serve({"/openapi.json": describe(description="x" * padding), "/items": [{"id": 1}] * 200_000})
+    server = serve({"/openapi.json": describe(description="x" * padding), "/items": ["x" * padding]})
     with import_plugin_from_url(server.url) as plugin:
         plugin.tools.to_openai()
         plugin.tools.dispatch("act")
