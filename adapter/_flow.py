@@ -12,7 +12,7 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import suppress
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from adapter.errors import NeedsEventLoop
 
@@ -37,6 +37,7 @@ class Emit(NamedTuple):
 
 
 Flow: TypeAlias = Generator[Step | Emit, Any, T]
+_Resume: TypeAlias = Callable[[Any], Step | Emit]
 
 
 class _Abandoned(BaseException):
@@ -45,86 +46,72 @@ class _Abandoned(BaseException):
 
 def drive(flow: Flow[T]) -> T:
     """Run a flow to its end in this thread."""
-    return _finish(flow, flow.send, None)
+    return cast(T, _advance(flow, flow.send))
 
 
 async def adrive(flow: Flow[T]) -> T:
     """Run a flow to its end on the running event loop."""
-    return await _afinish(flow, flow.send, None)
+    return cast(T, await _aadvance(flow, flow.send))
 
 
 def iterate(flow: Flow[Any]) -> Generator[Any, None, None]:
     """Run a flow in this thread, and yield what it emits."""
-    while isinstance(emitted := _advance(flow, flow.send, None), Emit):
+    while isinstance(emitted := _advance(flow, flow.send, until_emit=True), Emit):
         try:
             yield emitted.item
         except GeneratorExit:
             with suppress(_Abandoned):
-                _finish(flow, flow.throw, _Abandoned())
+                _advance(flow, flow.throw, _Abandoned())
             raise
 
 
 async def aiterate(flow: Flow[Any]) -> AsyncGenerator[Any, None]:
     """Run a flow on the running event loop, and yield what it emits."""
-    while isinstance(emitted := await _aadvance(flow, flow.send, None), Emit):
+    while isinstance(emitted := await _aadvance(flow, flow.send, until_emit=True), Emit):
         try:
             yield emitted.item
         except GeneratorExit:
             with suppress(_Abandoned):
-                await _afinish(flow, flow.throw, _Abandoned())
+                await _aadvance(flow, flow.throw, _Abandoned())
             raise
 
 
-def _finish(flow: Flow[T], resume: Callable[[Any], Step | Emit], value: Any) -> T:
-    while isinstance(outcome := _advance(flow, resume, value), Emit):
-        resume, value = flow.send, None
-    result: T = outcome.item
-    return result
-
-
-async def _afinish(flow: Flow[T], resume: Callable[[Any], Step | Emit], value: Any) -> T:
-    while isinstance(outcome := await _aadvance(flow, resume, value), Emit):
-        resume, value = flow.send, None
-    result: T = outcome.item
-    return result
-
-
-class _Returned(NamedTuple):
-    item: Any
-
-
-def _advance(flow: Flow[Any], resume: Callable[[Any], Step | Emit], value: Any) -> Emit | _Returned:
+def _advance(flow: Flow[Any], resume: _Resume, value: Any = None, *, until_emit: bool = False) -> Any:
+    """The flow's result, or with `until_emit` its next `Emit` if it has one."""
     while True:
         try:
             step = resume(value)
         except StopIteration as end:
-            return _Returned(end.value)
+            return end.value
         finally:
-            value = None  # An error kept here would hold its own traceback, and all in it, until a collection.
-        if isinstance(step, Emit):
+            resume, value = flow.send, None  # An error kept here would hold its own traceback until a collection.
+        if isinstance(step, Step):
+            try:
+                value = step.run(*step.arguments)
+            except BaseException as error:
+                resume, value = flow.throw, error
+        elif until_emit:
             return step
-        try:
-            resume, value = flow.send, step.run(*step.arguments)
-        except BaseException as error:
-            resume, value = flow.throw, error
 
 
-async def _aadvance(flow: Flow[Any], resume: Callable[[Any], Step | Emit], value: Any) -> Emit | _Returned:
+async def _aadvance(flow: Flow[Any], resume: _Resume, value: Any = None, *, until_emit: bool = False) -> Any:
+    """`_advance`, with each step awaited."""
     while True:
         try:
             step = resume(value)
         except StopIteration as end:
-            return _Returned(end.value)
+            return end.value
         finally:
-            value = None  # An error kept here would hold its own traceback, and all in it, until a collection.
-        if isinstance(step, Emit):
+            resume, value = flow.send, None
+        if isinstance(step, Step):
+            try:
+                value = await step.arun(*step.arguments)
+            except GeneratorExit:  # The task was dropped with its loop, so nothing more can be awaited.
+                raise
+            except BaseException as error:
+                resume, value = flow.throw, error
+        elif until_emit:
             return step
-        try:
-            resume, value = flow.send, await step.arun(*step.arguments)
-        except GeneratorExit:  # The task was dropped with its loop, so nothing more can be awaited.
-            raise
-        except BaseException as error:
-            resume, value = flow.throw, error
 
 
 def intercepted(flow: Flow[T], handle: Callable[[Any], bool]) -> Flow[T]:
@@ -132,14 +119,13 @@ def intercepted(flow: Flow[T], handle: Callable[[Any], bool]) -> Flow[T]:
 
     What `handle` raises is raised inside the flow.
     """
-    resume: Callable[[Any], Step | Emit] = flow.send
+    resume: _Resume = flow.send
     value: Any = None
     while True:
         try:
             step = resume(value)
         except StopIteration as end:
-            result: T = end.value
-            return result
+            return cast(T, end.value)
         resume, value = flow.send, None
         try:
             if not isinstance(step, Emit) or handle(step.item):
@@ -165,7 +151,7 @@ def blocking(function: Callable[..., Any], *arguments: Any) -> Step:
 
 def wait_for(future: Future[Any], seconds: float | None) -> Step:
     """Wait for work in another thread, which goes on whatever becomes of the wait. Gives whether it has ended."""
-    return Step(_wait, _await, (future, seconds))
+    return Step(_wait, await_future, (future, seconds))
 
 
 def start_thread(function: Callable[..., T], *arguments: Any, daemon: bool = False) -> Future[T]:
@@ -202,7 +188,8 @@ def _wait(future: Future[Any], seconds: float | None) -> bool:
     return future.done()
 
 
-async def _await(future: Future[Any], seconds: float | None) -> bool:
+async def await_future(future: Future[Any], seconds: float | None = None) -> bool:
+    """`wait_for`, outside a flow."""
     import asyncio
 
     loop, ended = asyncio.get_running_loop(), asyncio.Event()

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from adapter._auth.tokens import Token
-from adapter._flow import Flow, Step, adrive, callback, drive, start_thread, wait_for
+from adapter._flow import Flow, Step, adrive, await_future, callback, drive, start_thread, wait_for
 from adapter._net.messages import Deadline
 from adapter.errors import AdapterError, CredentialError
 
@@ -88,7 +88,9 @@ class Renewal:
     async def _alead(self, deadline: Deadline) -> None:
         import asyncio
 
-        task = _kept(self._see_through())
+        task = asyncio.create_task(self._see_through())
+        _unfinished.add(task)
+        task.add_done_callback(_unfinished.discard)
         done, _ = await asyncio.wait([task], timeout=deadline.remaining())
         if not done:
             raise deadline.error()
@@ -104,18 +106,5 @@ class Renewal:
             start_thread(drive, self._run())
         while not self._outcome.done():
             with suppress(asyncio.CancelledError):
-                await adrive(_waiting(self._outcome))
+                await await_future(self._outcome)
         await adrive(self._announce())
-
-
-def _waiting(outcome: Future[Token]) -> Flow[None]:
-    yield wait_for(outcome, None)
-
-
-def _kept(work: Any) -> asyncio.Task[None]:
-    import asyncio
-
-    task = asyncio.create_task(work)
-    _unfinished.add(task)
-    task.add_done_callback(_unfinished.discard)
-    return task

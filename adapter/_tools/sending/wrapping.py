@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from adapter._flow import Flow, Step, adrive, drive, start_thread, wait_for
+from adapter._flow import Flow, Step, adrive, await_future, drive, start_thread
 from adapter._wire.replies import Response
 from adapter.errors import NeedsEventLoop
 
@@ -53,7 +53,7 @@ async def _in_own_thread(wrapper: Callable[..., Any], call: Any, proceed: Procee
 
     thread = start_thread(wrapper, call, on_the_loop, daemon=True)
     try:
-        await wait_for(thread, None).arun(thread, None)
+        await await_future(thread)
     finally:
         is_abandoned = True
         for future in running:
