@@ -112,10 +112,7 @@ class ApiClient:
         for scheme, credential, _ in self.credential_store.choose(operation, "", None):
             if is_at_hand(credential) or (masked and scheme.location != "tls" and scheme.prefix != "Digest"):
                 request = with_secret(request, scheme, MASK if masked else credential)
-        if self.cookies is not None:
-            request = replace(request, stored_cookies=self.cookies.header_for(request.origin, request.target))
-            request.secrets += header_secrets([("Cookie", request.stored_cookies)])
-        return request
+        return request.with_stored_cookies()
 
     def send(
         self,

@@ -258,7 +258,8 @@ class OAuth:
     # A user's login
 
     def _start_login(self, issuer: Issuer, redirect_uri: str, scopes: tuple[str, ...]) -> Flow[Login]:
-        origin, target = split_url((yield from self._authorization_endpoint(issuer)))
+        named = self._authorization_url or issuer.scheme.authorization_url
+        origin, target = split_url((yield from self._endpoint(issuer, "authorization", named)))
         state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
         challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
         fields: dict[str, str | Sequence[str]] = {
@@ -307,9 +308,6 @@ class OAuth:
             )
 
     # The provider's endpoints
-
-    def _authorization_endpoint(self, issuer: Issuer) -> Flow[str]:
-        return self._endpoint(issuer, "authorization", self._authorization_url or issuer.scheme.authorization_url)
 
     def _token_endpoint(self, issuer: Issuer, grant_type: str) -> Flow[str]:
         scheme = issuer.scheme

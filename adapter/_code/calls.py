@@ -12,7 +12,7 @@ from adapter._code import values
 from adapter._flow import Flow, intercepted
 from adapter._spec.keywords import is_binary
 from adapter._text import shortened
-from adapter._tools.consent import log_outcome, run_call
+from adapter._tools.consent import log_outcome, run_approved
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.results.errors import error_result
 from adapter._tools.results.fields import Fields
@@ -20,7 +20,7 @@ from adapter._tools.results.result import Result
 from adapter._tools.results.shaping import as_plain
 from adapter._tools.results.view import FIELDS, read_fields
 from adapter._tools.tool import Tool, ToolCall
-from adapter._wire.uploads import Upload
+from adapter._wire.uploads import Upload, base_name
 from adapter.errors import AdapterError, APIError, ArgumentError, FunctionError, NeedsEventLoop
 from adapter.typed._shapes import BYTES, result_shape
 
@@ -72,7 +72,7 @@ def run_flow(call: ToolCall) -> Flow[dict[str, Any]]:
     elif isinstance(call.tool, HttpTool) and not call.tool._operation.result_schema:
         call = replace(call, tool=call.tool._replace(_keeps_attachments=True))
     try:
-        value = yield from run_call(call, lambda call: True)
+        value = yield from run_approved(call._real())
     except NeedsEventLoop:
         raise
     except AdapterError as error:
@@ -127,13 +127,8 @@ def _as_file(value: Any, tool: str) -> Any:
     if isinstance(value, str | bytes):
         return value if isinstance(value, bytes) or _DATA_URL.match(value) else value.encode(errors="replace")
     if isinstance(value, dict) and "content" in value and value.keys() <= {"content", "filename", "media_type"}:
-        return _upload(**value | {"content": _as_file(value["content"], tool)})
+        name, media_type = (str(value.get(key) or "") for key in ("filename", "media_type"))
+        return Upload(_as_file(value["content"], tool), base_name(name), media_type or None)
     if isinstance(value, list | tuple):
         return [_as_file(item, tool) for item in value]
     raise ArgumentError(tool, ['a file is bytes, text, or {"content": ..., "filename": ..., "media_type": ...}'])
-
-
-def _upload(content: Any, filename: Any = None, media_type: Any = None) -> Upload:
-    # Only the last part of a name counts, so that it cannot steer where the server puts the file.
-    name = re.split(r"[/\\]", str(filename or ""))[-1]
-    return Upload(content, name if name.strip(".") else None, str(media_type) if media_type else None)

@@ -34,6 +34,7 @@ class Script:
         self._decisions: Mapping[str, Any] = {}
         self._position = self._calls_made = self._bytes_given = 0
         self._deadline = 0.0
+        self._approved_tools: set[str] = set()
 
     @property
     def has_begun(self) -> bool:
@@ -165,6 +166,8 @@ class Script:
             else:
                 log_call(step.tool, "declined")
             yield Emit(Write(self._call_at(at), step))
+        if step.decision == "approved_rest":
+            self._approved_tools.add(step.tool)
         # These end the script whatever it would catch: it could go on as if the write had run, or send it again.
         if not step.is_approved:
             raise ScriptError(
@@ -189,7 +192,7 @@ class Script:
             if not was_shown:
                 self._journal.note(at, request=request)
             yield Emit(self._call_at(at))
-            if any(each.decision == "approved_rest" and each.tool == step.tool for each in self._journal.steps):
+            if step.tool in self._approved_tools:
                 return "approved"
             decision = yield from self._ask_flow(call)
         if decision is APPROVE_REST:

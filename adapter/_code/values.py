@@ -33,7 +33,9 @@ def dump_arguments(arguments: Mapping[str, Any]) -> str:
 
 
 def load_arguments(text: str) -> dict[str, Any]:
-    arguments: dict[str, Any] = _with_uploads(loads(text))
+    arguments: dict[str, Any] = loads(text)
+    if as_json_text(_UPLOAD) in text:
+        arguments = _with_uploads(arguments)
     return arguments
 
 

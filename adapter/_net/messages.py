@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
@@ -14,6 +14,7 @@ from adapter._flow import Step
 from adapter._net.addresses import AddressPolicy
 from adapter._net.content import Content, StreamedBody
 from adapter._net.cookies import CookieJar
+from adapter._net.redaction import header_secrets
 from adapter._net.urls import Origin
 from adapter.errors import LimitExceeded, NetworkError
 
@@ -48,6 +49,13 @@ class PreparedRequest:
 
     def __str__(self) -> str:
         return f"{self.method} {self.origin}"
+
+    def with_stored_cookies(self) -> PreparedRequest:
+        """The request with what its jar now holds for its URL."""
+        if self.cookie_jar is None:
+            return self
+        cookies = self.cookie_jar.header_for(self.origin, self.target)
+        return replace(self, stored_cookies=cookies, secrets=self.secrets + header_secrets([("Cookie", cookies)]))
 
     def wire_headers(self, defaults: Iterable[tuple[str, str]] = ()) -> Headers:
         """Every header, once."""

@@ -151,7 +151,7 @@ def masked_in_logs(secrets: tuple[str, ...]) -> Iterator[None]:
     A logger is filtered only while it is switched on and a request with secrets is in flight, and only that
     request's records are changed.
     """
-    loggers = _talkative_loggers() if secrets else []
+    loggers = [logger for logger, level in _loggers() if logger.isEnabledFor(level)] if secrets else []
     token = _in_flight.set(secrets)
     _count_filter_users(loggers, 1)
     try:
@@ -159,10 +159,6 @@ def masked_in_logs(secrets: tuple[str, ...]) -> Iterator[None]:
     finally:
         _count_filter_users(loggers, -1)
         _in_flight.reset(token)
-
-
-def _talkative_loggers() -> list[logging.Logger]:
-    return [logger for logger, level in _loggers() if logger.isEnabledFor(level)]
 
 
 @lru_cache(maxsize=1)

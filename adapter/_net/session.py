@@ -6,7 +6,6 @@ import random
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,7 +16,7 @@ from adapter._net.failures import UNTRUSTED_CERTIFICATE
 from adapter._net.login_pages import is_refusal, is_web_page, leads_to_login
 from adapter._net.messages import Deadline, PreparedRequest, RawResponse, Route, Transport
 from adapter._net.reading import in_memory, read_body
-from adapter._net.redaction import header_secrets, masked_in_logs, redact
+from adapter._net.redaction import masked_in_logs, redact
 from adapter._net.redirects import redirected
 from adapter.errors import AdapterError, BlockedAddress, LimitExceeded, NetworkError
 from adapter.limits import Limits
@@ -161,15 +160,12 @@ class Session:
         return pause
 
     def _attempt(self, request: PreparedRequest, route: Route) -> Flow[RawResponse]:
-        jar = request.cookie_jar
-        if jar is not None:
-            request = replace(request, stored_cookies=jar.header_for(request.origin, request.target))
-            request.secrets += header_secrets([("Cookie", request.stored_cookies)])
+        request = request.with_stored_cookies()
         response: RawResponse = yield Step(self._open, self._aopen, (request, route))
         response.policy = route.policy.after(route.addresses)
-        if jar is not None:
-            jar.keep(request.origin, request.target, response.raw_headers)
-            request.secrets += header_secrets([("Cookie", jar.header_for(request.origin, request.target))])
+        if request.cookie_jar is not None:
+            request.cookie_jar.keep(request.origin, request.target, response.raw_headers)
+            request.secrets = request.with_stored_cookies().secrets  # The reply may quote those that it sets.
         return response
 
     def _open(self, request: PreparedRequest, route: Route) -> RawResponse:

@@ -17,7 +17,7 @@ from adapter._spec.schemas import Schemas
 from adapter._tools.validation import validator_for
 from adapter._tools.values import is_bytes, property_of, shapes_of, snapshot
 from adapter._wire.json_text import read_json
-from adapter._wire.uploads import Upload
+from adapter._wire.uploads import Upload, base_name
 from adapter.errors import ArgumentError
 from adapter.limits import PARSER_DEPTH
 
@@ -213,10 +213,8 @@ def _from_data_url(url: re.Match[str]) -> Upload:
     settings = [setting.strip().partition("=") for setting in url[2].split(";")]
     named = {key.lower(): unquote(text.strip('"')) for key, _, text in settings}
     content = _from_base64(url[3]) if "base64" in named else unquote_to_bytes(url[3].encode(errors="replace"))
-    # Only the last part of a name counts, so that it cannot steer where the server puts the file.
-    name = re.split(r"[/\\]", named.get("name") or named.get("filename") or "")[-1]
     media_type = url[1] if url[1] and url[1].isascii() else None
-    return Upload(content, name if name.strip(".") else None, media_type)
+    return Upload(content, base_name(named.get("name") or named.get("filename") or ""), media_type)
 
 
 def _from_base64(text: str) -> bytes:

@@ -15,6 +15,11 @@ def run_call(call: ToolCall, approve: Approve | None, *, redact: bool = True) ->
     With `redact`, the result is fit for a model: secrets that it quotes are masked.
     """
     call = yield from approved(call, approve)
+    return (yield from run_approved(call, redact=redact))
+
+
+def run_approved(call: ToolCall, *, redact: bool = True) -> Flow[Any]:
+    """Run a call that has its consent, and log it."""
     started = time.monotonic()
     try:
         response = yield from call.tool._send_flow(call.arguments, redact=redact)

@@ -187,9 +187,6 @@ class HttpTool(Tool):
     def _preflight(self, arguments: Mapping[str, Any]) -> None:
         self._api_client.choose(self._operation, self.name, self._build_request(arguments))
 
-    def _call_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Any]:
-        return self._body_flow(arguments, redact=redact)
-
     def _send_flow(self, arguments: Mapping[str, Any], *, redact: bool = False) -> Flow[Response]:
         exchange = yield from self._fetch(arguments)
         if redact and exchange.may_quote:

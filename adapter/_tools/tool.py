@@ -71,7 +71,7 @@ class Tool:
     limits = Limits()
     """The limits on its calls, its definition and its results."""
 
-    # A subclass sets `name`, `description`, `schemas` and `_declared`, and implements `_call_flow`.
+    # A subclass sets `name`, `description`, `schemas` and `_declared`, and has a `_call_flow` or a `_send_flow`.
     _declared: tuple[Parameter, ...]
     """Every parameter, bound ones included."""
     _fixed_consent: bool | None = None

@@ -42,7 +42,12 @@ def as_json(value: Any, schema: Json, schemas: Schemas, depth: int = 0) -> Any:
         raise Unfit(f"is nested more than {PARSER_DEPTH // 2} deep, or contains itself")
     if kind is list and "items" in schema:
         return _as_list(value, schema["items"], schemas, depth + 1)
-    return _converted(value, schema, schemas, depth + 1)
+    shapes = shapes_of(schema, schemas) if schema else []
+    if kind is dict:
+        return _as_object(value, shapes, schemas, depth + 1)
+    if kind is list:
+        return _as_list(value, items_of(shapes), schemas, depth + 1)
+    return _converted(value, schema, shapes, schemas, depth + 1)
 
 
 def _well_formed(text: str) -> str:
@@ -51,19 +56,24 @@ def _well_formed(text: str) -> str:
     return text
 
 
-def _converted(value: Any, schema: Json, schemas: Schemas, depth: int) -> Any:
+def _converted(value: Any, schema: Json, shapes: list[Json], schemas: Schemas, depth: int) -> Any:
     if isinstance(value, Enum):
         return as_json(value.value, schema, schemas, depth)
-    shapes = shapes_of(schema, schemas)
     if isinstance(value, float | Decimal):
         return _number(value, {kind for shape in shapes for kind in types_of(shape)})
     if is_bytes(value):
-        return _as_base64(value, shapes if schema else [])
+        return _as_base64(value, shapes)
     if (members := _members(value)) is not None:
-        return {_key(k, schemas): as_json(v, property_of(shapes, k), schemas, depth) for k, v in members.items()}
+        return _as_object(members, shapes, schemas, depth)
     if isinstance(value, list | tuple | set | frozenset | range):
         return _as_list(value, items_of(shapes), schemas, depth)
     return as_json(_plain(value, shapes), schema, schemas, depth)
+
+
+def _as_object(members: Mapping[Any, Any], shapes: list[Json], schemas: Schemas, depth: int) -> Json:
+    return {
+        _key(key, schemas): as_json(member, property_of(shapes, key), schemas, depth) for key, member in members.items()
+    }
 
 
 def _as_list(value: Any, items: Json, schemas: Schemas, depth: int) -> list[Any]:
@@ -104,7 +114,10 @@ def property_of(shapes: list[Json], name: Any) -> Json:
     for shape in shapes:
         if name in shape.get("properties", ()):
             return shape["properties"][name]  # type: ignore[no-any-return]
-    return next((others for shape in shapes if isinstance(others := shape.get("additionalProperties"), dict)), {})
+    for shape in shapes:
+        if isinstance(others := shape.get("additionalProperties"), dict):
+            return others
+    return {}
 
 
 def items_of(shapes: list[Json]) -> Json:
@@ -206,6 +219,8 @@ def _holds_models(value: Any) -> bool:
 
 
 def _key(key: Any, schemas: Schemas) -> str:
+    if type(key) is str and key.isascii():
+        return key
     plain = as_json(key, {}, schemas)
     if type(plain) not in (str, int):
         raise Unfit(f"has the key {key!r:.40}, which is not text")

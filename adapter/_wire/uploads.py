@@ -1,5 +1,6 @@
 """A file to send, and the media type and name under which it goes."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import IO, NamedTuple, cast
@@ -28,6 +29,12 @@ class Upload(NamedTuple):
 def content_to_send(upload: Upload) -> Content:
     """Checking a call's arguments has turned any open file into content."""
     return cast(Content, upload.content)
+
+
+def base_name(path: str) -> str | None:
+    """The last part of a name that a model gave, so that it cannot steer where the server puts the file."""
+    name = re.split(r"[/\\]", path)[-1]
+    return name if name.strip(".") else None
 
 
 def media_type_of(content: Content) -> str | None:
