@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapter import APIError, NetworkError, OAuth, import_plugin_from_file, import_plugin_from_url
+from adapter import APIError, NetworkError, OAuth, Upload, import_plugin_from_file, import_plugin_from_url
 from adapter.testing import ContractViolation, contract_cases, mock_plugin, sample_arguments
 from tests.contract.builders import NUMBER, TEXT, content, operation, parameter, record
 from tests.contract.shop import description
@@ -345,3 +345,17 @@ def test_a_config_file_s_plugins_are_mocked_together(described, tmp_path):
             tool()
     assert [call.name for call in mock.calls] == mock.plugin.tools.names
     assert [call.request.url.host for call in mock.calls] == ["x.example.com", "y.example.com"]
+
+
+@pytest.mark.parametrize("media_type", ["message/rfc822", "multipart/related; boundary=x", "text/plain"])
+@pytest.mark.parametrize("sent", [b"From: a\r\n\r\n--x\r\n\r\n\xff\n--x--\r", b"\r\n", b""])
+def test_an_uploaded_file_is_read_back_as_it_was_sent(described, media_type, sent):
+    form = content(record(file={"type": "string", "format": "binary"}, n=NUMBER), "multipart/form-data")
+    with mock_plugin(described({"/files": {"post": operation("add", requestBody=form)}})) as mock:
+        mock.plugin.functions.add(file=Upload(sent, "a", media_type), n=2)
+    assert mock.calls[0].arguments == {"file": sent, "n": 2}
+
+
+def test_an_imported_plugin_cannot_be_tested_on_an_app(shop):
+    with pytest.raises(TypeError, match="give the description's path"):
+        contract_cases(shop, app=lambda environ, start_response: [])

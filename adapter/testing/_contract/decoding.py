@@ -10,6 +10,7 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from email import policy
 from email.parser import BytesParser
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import parse_qsl, unquote
 
@@ -84,9 +85,12 @@ def form_parts(content: bytes, content_type: str) -> list[Part]:
     if not content_type.lower().startswith("multipart/"):
         pairs = parse_qsl(content.decode(errors="replace"), keep_blank_values=True)
         return [Part(name, text.encode(), False) for name, text in pairs]
-    message = BytesParser(policy=policy.HTTP).parsebytes(f"Content-Type: {content_type}\r\n\r\n".encode() + content)
+    parse = partial(BytesParser(policy=policy.HTTP).parsebytes, headersonly=True)
+    boundary = parse(f"Content-Type: {content_type}".encode()).get_boundary("")
     parts = []
-    for part in message.iter_parts():
+    # Given the whole body, the parser would also take apart a file that is an e-mail or has parts of its own.
+    for written in (b"\r\n" + content).split(f"\r\n--{boundary}".encode())[1:-1]:
+        part = parse(written.lstrip())
         name, payload = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
         parts.append(Part(str(name), payload if isinstance(payload, bytes) else b"", part.get_filename() is not None))
     return parts

@@ -122,6 +122,8 @@ def contract_cases(
     """
     if source is None and app is None:
         raise TypeError("contract_cases needs a source or an app")
+    if isinstance(source, Plugin) and app is not None:
+        raise TypeError("An imported plugin calls its own server. With an app, give the description's path instead")
     run = Run(allow_writes, strict, None if baseline is None else Baseline(baseline, "test"))
     options |= {"base_url": base_url, "credentials": credentials, "include": include, "exclude": exclude}
     if app is None:
