@@ -97,7 +97,8 @@ def _is_report(path: str) -> bool:
             start = file.read(4096)
     except OSError as error:
         raise click.FileError(path, error.strerror) from error
-    return not start or b"<testsuite" in start or path.lower().endswith(".xml")
+    is_placeholder = not start or (path.lower().endswith(".xml") and b"<" not in start)
+    return is_placeholder or b"<testsuite" in start
 
 
 def _write_junit(path: str, report: bytes) -> None:

@@ -315,7 +315,8 @@ def test_an_operation_that_reaches_further_is_left_out(described, serve, path, m
 def test_a_report_replaces_only_a_report(cli, described, serve, tmp_path):
     file = described({"/a": {"get": operation("a")}}, servers=[{"url": serve().url}])
     text = file.read_text()
-    for target in (file, tmp_path, tmp_path / "none" / "report.xml"):
+    (tmp_path / "pom.xml").write_text("<project/>")
+    for target in (file, tmp_path, tmp_path / "none" / "report.xml", tmp_path / "pom.xml"):
         assert cli("test", file, "--junit", target).exit_code == 2
     assert file.read_text() == text
     for _ in range(2):
