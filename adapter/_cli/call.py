@@ -80,7 +80,8 @@ def command(
 def _arguments(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
     given = read_pairs(tool, pairs)
     # A model's null may mean "left out". A person's does not.
-    nulls = {name: None for name, value in given.items() if value is None}
+    by_name = _by_name(tool)
+    nulls = {by_name[name].name if name in by_name else name: None for name, value in given.items() if value is None}
     arguments = tool._from_model(given) | nulls
     tool.check(arguments | {name: given[name] for name in ("_fields", "_cursor") if name in given})
     return arguments
@@ -150,7 +151,7 @@ def _copy(head: RawResponse, pieces: Iterable[bytes], file: IO[bytes]) -> int:
 
 def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
     """`name=value` words as arguments."""
-    by_name = {p.wire_name: p for p in tool.parameters} | {p.name: p for p in tool.parameters}
+    by_name = _by_name(tool)
     given: dict[str, list[Any]] = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
@@ -164,6 +165,11 @@ def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
         else:
             given.setdefault(name, []).append(_value(tool, by_name.get(name), text))
     return {name: _gathered(tool, by_name.get(name), values) for name, values in given.items()}
+
+
+def _by_name(tool: Tool) -> dict[str, Parameter]:
+    """The parameters by their names, and by those that they have on the wire."""
+    return {p.wire_name: p for p in tool.parameters} | {p.name: p for p in tool.parameters}
 
 
 def _value(tool: Tool, parameter: Parameter | None, text: str) -> Any:

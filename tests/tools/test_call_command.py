@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from adapter._cli import main
-from tests.core.descriptions import describe
+from tests.core.descriptions import body, describe, shape
 from tests.servers import Reply
 from tests.tools.test_paging import numbered, paged
 
@@ -36,3 +36,10 @@ def test_a_failed_download_leaves_the_file_as_it_was(serve, tmp_path, reply):
     (file := tmp_path / "saved").write_text("old")
     assert call(serve(default=reply), "-o", str(file)).exit_code != 0
     assert file.read_text() == "old" and list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize("name", ["due_date", "due-date"])
+def test_null_is_sent_under_either_name_of_an_argument(serve, name):
+    nullable = body(shape(**{"due-date": {"type": ["string", "null"]}}))
+    server = serve({"/openapi.json": describe(requestBody=nullable)})
+    assert '{"due-date":null}' in call(server, f"{name}:=null", "--dry-run").stdout
