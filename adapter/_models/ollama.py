@@ -47,7 +47,7 @@ def _texts(request: Request) -> Iterator[str]:
         function = tool.get("function", {})
         yield f"{function.get('name')} {function.get('description', '')}"
         for name, schema in function.get("parameters", {}).get("properties", {}).items():
-            yield f"{name} {schema.get('description', '')}"
+            yield f"{name} {schema.get('description', '')}" if isinstance(schema, dict) else name
 
 
 def _context_length_flow(endpoint: Endpoint) -> Flow[int | None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, TypeAlias
 
 from adapter._spec.document import Json
@@ -70,14 +71,18 @@ def text_of(content: Any) -> str:
     return "\n\n".join(part["text"] for part in parts_of(content) if "text" in part)
 
 
+def is_only_text(parts: list[Json]) -> bool:
+    return all(part.keys() == {"type", "text"} for part in parts)
+
+
 def join_user_messages(messages: Iterable[Json]) -> list[Json]:
     """Many chat templates refuse two user messages in a row, as a failed turn leaves them."""
     joined: list[Json] = []
-    for message in messages:
-        if not (joined and joined[-1].get("role") == message.get("role") == "user"):
-            joined.append(message)
-            continue
-        parts = parts_of(joined[-1].get("content")) + parts_of(message.get("content"))
-        is_text = all(part.keys() == {"type", "text"} for part in parts)
-        joined[-1] = joined[-1] | {"content": text_of(parts) if is_text else parts}
+    for role, run in groupby(messages, key=lambda message: message.get("role")):
+        neighbours = list(run)
+        if role == "user" and len(neighbours) > 1:
+            parts = [part for message in neighbours for part in parts_of(message.get("content"))]
+            joined.append(neighbours[0] | {"content": text_of(parts) if is_only_text(parts) else parts})
+        else:
+            joined += neighbours
     return joined

@@ -7,7 +7,7 @@ from typing import Any
 
 from adapter._models.completion import Completion, ModelCall, Usage, joined, with_ids
 from adapter._models.endpoint import ReportedFailure
-from adapter._models.request import Request, join_user_messages, parts_of, provider_data, text_of
+from adapter._models.request import Request, is_only_text, join_user_messages, parts_of, provider_data, text_of
 from adapter._spec.document import Json
 
 WIRE_NAMES = {
@@ -89,7 +89,7 @@ def _answer_items(message: Json) -> list[Json]:
 
 def _content(content: Any) -> str | list[Json]:
     parts = parts_of(content)
-    if all(part.keys() == {"type", "text"} for part in parts):
+    if is_only_text(parts):
         return text_of(parts)
     return [_part(part) for part in parts]
 

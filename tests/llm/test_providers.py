@@ -300,6 +300,12 @@ def test_a_prompt_that_ollama_cut_is_an_error(server, ask, words):
         ask(server.model(), [user("abcdef " * words)])
 
 
+def test_ollama_is_given_an_argument_that_takes_any_value(server):
+    server.provider, server.default = "ollama", "hi"
+    tool = {"type": "function", "function": {"name": "a", "parameters": {"type": "object", "properties": {"x": True}}}}
+    assert server.model().complete([user("hello")], tools=[tool]).text == "hi"
+
+
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(("reason", "words"), [("length", "token limit"), ("content_filter", "content filter")])
 def test_an_incomplete_answer_is_never_handed_on(server, api, reason, words):
