@@ -1,6 +1,7 @@
 """`adapter chat`: talk to plugins in a terminal or a browser."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -12,7 +13,6 @@ from adapter._cli.sources import Opener, source_options
 from adapter._importing.plugin import Plugin
 from adapter._models.chat_model import ChatModel
 from adapter._models.embeddings.embedder import EmbedderChoice
-from adapter._planning.planner import ActionPlanner
 from adapter.chat._chat import Chat
 from adapter.chat._history import DEFAULT_BUDGET, MIN_BUDGET, ChatHistory
 from adapter.chat._storage.storage import Storage
@@ -61,7 +61,11 @@ def command(
     plugins, review = _opened_for_page(opener, sources) if web else (opener.open_all(sources), None)
     chat = Chat(*plugins, model=model, system=system, embedder=embedder, code=code) if model else None
     if storage and web:
-        _serve(plugins, chat, storage, embedder, review=review, port=port or 0, budget=budget)
+        from adapter._web.app import create_app
+        from adapter._web.serving import serve
+
+        make_app = partial(create_app, plugins, chat, storage, embedder=embedder, review=review, budget=budget)
+        serve(make_app, port or 0, _announce)
     elif chat:
         converse(chat.with_history(_history(storage, conversation, budget)))
 
@@ -84,17 +88,6 @@ def _opened_for_page(opener: Opener, sources: tuple[str, ...]) -> tuple[list[Plu
     except MissingExtra:
         return opener.open_all(sources), None
     return opened_for_review(lambda: opener.open_all(sources))
-
-
-def _serve(
-    plugins: list[Plugin], chat: Chat | None, storage: Storage, embedder: EmbedderChoice, **options: Any
-) -> None:
-    from adapter._web.serving import serve
-
-    planner = chat._planner if chat else None
-    if planner is None:
-        planner = ActionPlanner(*plugins, embedder=embedder)
-    serve(plugins, chat or planner, storage, planner=planner, announce=_announce, **options)
 
 
 def _history(storage: Storage | None, conversation: str | None, budget: int) -> ChatHistory:

@@ -14,6 +14,7 @@ from pydantic import StrictBool
 from starlette.types import Receive, Scope, Send
 
 from adapter._importing.plugin import Plugin
+from adapter._models.embeddings.embedder import DEFAULT, EmbedderChoice
 from adapter._planning.planner import ActionPlanner
 from adapter._tools.results.sizes import as_json_text
 from adapter._web.cards import Card
@@ -27,9 +28,9 @@ from adapter.chat._history import DEFAULT_BUDGET
 from adapter.chat._storage.storage import Storage
 from adapter.errors import AdapterError
 
-MAX_FILE_BYTES = 32 * 2**20
+_MAX_FILE_BYTES = 32 * 2**20
 # A form's files arrive as base64.
-_MAX_BODY_BYTES = MAX_FILE_BYTES * 3 // 2
+_MAX_BODY_BYTES = _MAX_FILE_BYTES * 3 // 2
 # With a chat model and a list this short, the planner may never be needed.
 _FEW_TOOLS = 12
 
@@ -69,12 +70,12 @@ class Conversations:
 class PageApp:
     """The page as an ASGI app."""
 
-    guarded: Guard
+    guard: Guard
     catalogue: Catalogue
     conversations: Conversations
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self.guarded(scope, receive, send)
+        await self.guard(scope, receive, send)
 
     async def close(self) -> None:
         """End each turn that is under way, as Stop does, and answer every request that waits."""
@@ -84,20 +85,18 @@ class PageApp:
 
 def create_app(
     plugins: Sequence[Plugin],
-    assistant: Chat | ActionPlanner,
+    chat: Chat | None,
     storage: Storage,
     *,
     token: str,
-    planner: ActionPlanner | None = None,
+    embedder: EmbedderChoice = DEFAULT,
     review: Reviewer | None = None,
     budget: int = DEFAULT_BUDGET,
 ) -> PageApp:
-    """The page. `assistant` and `planner` have the tools of `plugins`, in their order."""
-    chat = assistant if isinstance(assistant, Chat) else None
-    if isinstance(assistant, ActionPlanner):
-        planner = assistant
-    catalogue = Catalogue(plugins, planner or ActionPlanner(assistant.tools), review)
-    if chat is None or chat._planner or len(catalogue.tools) > _FEW_TOOLS:
+    """The page. `chat` has the tools of `plugins`, in their order. Without it, the planner answers messages."""
+    planner = chat._planner if chat else None
+    catalogue = Catalogue(plugins, planner or ActionPlanner(*plugins, embedder=embedder), review)
+    if chat is None or planner or len(catalogue.tools) > _FEW_TOOLS:
         catalogue.warm_up()
     conversations = Conversations(catalogue, chat, storage, budget)
     document = read_document()
@@ -117,7 +116,7 @@ def create_app(
 
 def _catalogue_routes(catalogue: Catalogue, chat: Chat | None) -> APIRouter:
     routes = APIRouter()
-    settings = {"model": chat and chat.model.name, "max_file_bytes": MAX_FILE_BYTES}
+    settings = {"model": chat and chat.model.name, "max_file_bytes": _MAX_FILE_BYTES}
 
     @routes.get("/plugins")
     def list_plugins() -> Response:

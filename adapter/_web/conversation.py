@@ -232,8 +232,10 @@ class LiveConversation:
 
 def _all_tools(tools: Toolset, chat: Chat | None) -> Toolset:
     """In code mode a model cannot call the plugins' tools directly, but a form can."""
-    if chat is None or not chat._is_code:
-        return chat._callable_tools if chat else tools
+    if chat is None:
+        return tools
+    if not chat._is_code:
+        return chat._callable_tools
     return Toolset(chat._callable_tools, [tool for tool in tools if tool.name not in chat._callable_tools])
 
 

@@ -2,39 +2,22 @@
 
 import secrets
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
 
-from adapter._importing.plugin import Plugin
 from adapter._net.listening import address_of, listen
-from adapter._planning.planner import ActionPlanner
-from adapter._web.app import PageApp, create_app
-from adapter._web.catalogue import Reviewer
-from adapter.chat._chat import Chat
-from adapter.chat._storage.storage import Storage
+from adapter._web.app import PageApp
 
 _HOST = "127.0.0.1"
 
 
-def serve(
-    plugins: Sequence[Plugin],
-    assistant: Chat | ActionPlanner,
-    storage: Storage,
-    *,
-    planner: ActionPlanner | None = None,
-    review: Reviewer | None = None,
-    port: int,
-    budget: int,
-    announce: Callable[[str], None],
-) -> None:
-    """Serve until interrupted. `announce` is given the address, with a new token, once it can be opened."""
+def serve(make_app: Callable[..., PageApp], port: int, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `make_app` is given a new `token`, and `announce` the address once it can be opened."""
     token = secrets.token_urlsafe(24)
     with listen(_HOST, port) as listener, suppress(KeyboardInterrupt):
-        server = _Server(
-            create_app(plugins, assistant, storage, token=token, planner=planner, review=review, budget=budget)
-        )
+        server = _Server(make_app(token=token))
         announce(f"{address_of(listener)}/?token={token}")
         server.run([listener])
 

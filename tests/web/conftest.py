@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from adapter import ActionPlanner, Chat, Storage, import_plugin_from_url
+from adapter import Chat, Storage, import_plugin_from_url
 from adapter._web.app import create_app
 from tests.chat import conftest
 from tests.scripted import ScriptedEmbedder
@@ -61,9 +61,8 @@ def host(server, tmp_path):
         def host(plugin, *, model=True, code=False, embedder=None):
             embedder = embedder or ScriptedEmbedder()
             chat = Chat(plugin, model=server.model(), code=code, embedder=embedder) if model else None
-            planner = (chat and chat._planner) or ActionPlanner(plugin, embedder=embedder)
             storage = stack.enter_context(Storage(tmp_path / "chats.db"))
-            app = create_app([plugin], chat or planner, storage, planner=planner, token="right")
+            app = create_app([plugin], chat, storage, embedder=embedder, token="right")
             return f"{stack.enter_context(running(app))}/?token=right"
 
         yield host
