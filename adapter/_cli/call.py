@@ -11,9 +11,8 @@ from typing import IO, Any
 import click
 
 from adapter import HttpTool, LimitExceeded, ServerEvent, Tool
-from adapter._cli.output import json_option, note, print_json, print_result, safe, say
+from adapter._cli.output import json_option, note, print_json, print_result, saving, say
 from adapter._cli.sources import Opener, source_options
-from adapter._files import replacing
 from adapter._flow import iterate
 from adapter._net.messages import Deadline, RawResponse
 from adapter._spec.keywords import types_of
@@ -89,11 +88,8 @@ def _arguments(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
 
 def _save(tool: HttpTool, arguments: dict[str, Any], path: Path) -> None:
     """The file is opened first, so that a write is not sent when its reply cannot be kept."""
-    try:
-        with replacing(path) as file, closing(iterate(tool._download_flow(arguments))) as download:
-            size = _copy(next(download), download, file)
-    except OSError as error:
-        raise click.ClickException(safe(f"Cannot write {path}: {error.strerror or error}")) from error
+    with saving(path) as file, closing(iterate(tool._download_flow(arguments))) as download:
+        size = _copy(next(download), download, file)
     note(f"Saved {size:,} bytes in {path}.", dim=True)
 
 
@@ -153,10 +149,7 @@ def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
     """`name=value` words as arguments."""
     by_name = _by_name(tool)
     given: dict[str, list[Any]] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals or not name:
-            raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
+    for name, text in map(split_pair, pairs):
         if name.endswith(":"):
             try:
                 given.setdefault(name[:-1], []).append(read_json(text))
@@ -165,6 +158,13 @@ def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
         else:
             given.setdefault(name, []).append(_value(tool, by_name.get(name), text))
     return {name: _gathered(tool, by_name.get(name), values) for name, values in given.items()}
+
+
+def split_pair(pair: str) -> tuple[str, str]:
+    name, equals, text = pair.partition("=")
+    if not equals or not name:
+        raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
+    return name, text
 
 
 def _by_name(tool: Tool) -> dict[str, Parameter]:

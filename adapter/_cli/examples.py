@@ -7,9 +7,8 @@ import click
 
 from adapter import ChatModel, ModelError, Tool, Toolset
 from adapter._cli.models import model_options
-from adapter._cli.output import note, say
+from adapter._cli.output import note, saving, say
 from adapter._cli.sources import Opener, source_options
-from adapter._files import replacing
 from adapter._flow import drive
 from adapter._planning.by_model.teaching import examples_flow
 from adapter._planning.files import examples_as_json, read_examples
@@ -86,8 +85,5 @@ def _write_examples(
 
 
 def _save(file: Path, examples: dict[str, list[str]]) -> None:
-    try:
-        with replacing(file) as opened:
-            opened.write(f"{examples_as_json(examples)}\n".encode(errors="replace"))
-    except OSError as error:
-        raise click.FileError(str(file), error.strerror) from error
+    with saving(file) as opened:
+        opened.write(f"{examples_as_json(examples)}\n".encode(errors="replace"))

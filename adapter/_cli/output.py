@@ -4,11 +4,14 @@ import re
 import shutil
 import sys
 import unicodedata
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import click
 
+from adapter._files import replacing
 from adapter._text import visible
 from adapter._tools.tool import ToolCall
 from adapter._wire.json_text import write_json
@@ -88,6 +91,16 @@ def show_exactly(text: str, **style: Any) -> None:
     note("\n".join(visible(line) for line in text.split("\n")), **style)
 
 
+@contextmanager
+def saving(path: str | Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` whole or not at all. A failure to write it ends the command."""
+    try:
+        with replacing(path) as file:
+            yield file
+    except OSError as error:
+        raise click.ClickException(safe(f"Cannot write {path}: {error.strerror or error}")) from error
+
+
 def ask_consent(call: ToolCall) -> bool:
     """Show the exact request, and ask."""
     show_exactly(call.preview(), fg="yellow")
@@ -109,7 +122,7 @@ def explained(error: AdapterError) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text if not unicodedata.combining(c))
 
 
 def _cut(text: str, room: int) -> str:

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from adapter._cli.output import note
+from adapter._cli.output import note, saving
 from adapter._cli.sources import Opener, source_options
-from adapter._files import replacing
 from adapter.typed.stubs import MARK, stub_module
 
 
@@ -31,16 +30,15 @@ def command(source: str, output: Path | None, check: bool, opener: Opener) -> No
         return
     try:
         former = output.read_text("utf-8-sig", errors="replace") if output.is_file() else ""
-        if check:
-            if former != module:
-                raise click.ClickException(f"{click.format_filename(output)} is out of date: run this without --check.")
-            return
-        if former.strip() and not former.startswith(MARK):
-            raise click.ClickException(
-                f"{click.format_filename(output)} was not written by this command, so it is left as it is."
-            )
-        with replacing(output) as file:
-            file.write(module.encode())
     except OSError as error:
         raise click.FileError(str(output), error.strerror) from error
+    name = click.format_filename(output)
+    if check:
+        if former != module:
+            raise click.ClickException(f"{name} is out of date: run this without --check.")
+        return
+    if former.strip() and not former.startswith(MARK):
+        raise click.ClickException(f"{name} was not written by this command, so it is left as it is.")
+    with saving(output) as file:
+        file.write(module.encode())
     note(f"Wrote {len(tools):,} functions to {output}.")

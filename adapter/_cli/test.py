@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from adapter import Plugin
+from adapter._cli.call import split_pair
 from adapter._cli.check import baseline_options, open_baseline, settle_baseline
-from adapter._cli.output import json_option, note, one_line, print_json, say
+from adapter._cli.output import json_option, note, one_line, print_json, saving, say
 from adapter._cli.sources import Opener, source_options
-from adapter._files import replacing
 from adapter._spec.keywords import as_type, types_of
 from adapter._tools.values import shapes_of
 
@@ -105,21 +105,12 @@ def _write_junit(path: str, report: bytes) -> None:
     if path == _STDOUT:
         click.echo(report, nl=False)
         return
-    try:
-        with replacing(path) as file:
-            file.write(report)
-    except OSError as error:
-        raise click.ClickException(f"Cannot write {path}: {error.strerror}") from error
+    with saving(path) as file:
+        file.write(report)
 
 
 def _read_values(plugins: Sequence[Plugin], pairs: tuple[str, ...]) -> dict[str, Any]:
-    values = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals or not name:
-            raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
-        values[name] = as_type(text, _types_of_argument(plugins, name))
-    return values
+    return {name: as_type(text, _types_of_argument(plugins, name)) for name, text in map(split_pair, pairs)}
 
 
 def _types_of_argument(plugins: Sequence[Plugin], name: str) -> list[str]:
