@@ -78,5 +78,7 @@ async def _name_methods(request: Request, error: Exception) -> JSONResponse:
     """FastAPI's own `Allow` header names the methods of only the first route with this path."""
     described = request.app.openapi()["paths"].items()
     methods = next((list(item) for path, item in described if compile_path(path)[0].match(request.url.path)), ["get"])
-    allowed = [method.upper() for method in methods] + ["HEAD"] * ("get" in methods)
+    allowed = [method.upper() for method in methods]
+    if "get" in methods:
+        allowed.append("HEAD")
     return JSONResponse({"detail": "This path does not take this method."}, 405, {"Allow": ", ".join(allowed)})

@@ -37,7 +37,6 @@ class OwnHostOnly:
             host = re.sub(r":[0-9]{1,5}$", "", Headers(scope=scope).get("host", "")).lower()
             listening_on, _ = scope.get("server") or (None, None)
             if host not in (*_LOOPBACK, listening_on):
-                return await JSONResponse({"detail": "The Host header names another server."}, 400)(
-                    scope, receive, send
-                )
+                refusal = JSONResponse({"detail": "The Host header names another server."}, 400)
+                return await refusal(scope, receive, send)
         return await self.app(scope, receive, send)

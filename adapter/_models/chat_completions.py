@@ -10,7 +10,7 @@ from typing import Any
 
 from adapter._models.completion import Completion, ModelCall, Usage, joined, with_ids
 from adapter._models.endpoint import ReportedFailure
-from adapter._models.request import Request, join_user_messages, parts_of, provider_data, text_of
+from adapter._models.request import TOKEN_LIMITS, Request, join_user_messages, parts_of, provider_data, text_of
 from adapter._spec.document import Json
 
 _REASONING_FIELDS = ("reasoning", "reasoning_details")
@@ -28,7 +28,7 @@ def send(client: Any, model: str, request: Request) -> Any:
     """Make the request with a client of the `openai` package."""
     body = request.sent_settings
     if request.limit_name:
-        for name in ("max_tokens", "max_completion_tokens"):
+        for name in TOKEN_LIMITS:
             if name in body:
                 body[request.limit_name] = body.pop(name)
     if request.tools:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from adapter._flow import Emit, Flow, Step, adrive, blocking, drive
 from adapter._models import chat_completions, responses
-from adapter._models.completion import Completion
+from adapter._models.completion import Completion, total_usage
 from adapter._models.endpoint import Endpoint, RequestRefused
 from adapter._models.ollama import check_prompt_flow
 from adapter._models.remedies import Remedy, remedies_for, room_to_reason
@@ -145,7 +145,7 @@ class ChatModel:
             return answer
         _, second = yield from self._accepted_flow(room.apply(request), stops)
         self._learn(room)
-        return replace(second, usage=answer.usage + second.usage) if answer.usage and second.usage else second
+        return replace(second, usage=total_usage(answer.usage, second.usage))
 
     def _accepted_flow(self, request: Request, stops: list[str]) -> Flow[tuple[Request, Completion]]:
         """Change the request until the model takes it, and return the one that it took with its answer."""
@@ -185,13 +185,10 @@ class ChatModel:
         return answer
 
     def _exchange_flow(self, request: Request, *, emit: bool) -> Flow[Completion]:
-        reader: _Reader
-        if request.api == "chat":
-            send, reader = chat_completions.send, chat_completions.Reader(self.name)
-        else:
-            send, reader = responses.send, responses.Reader(self.name)
+        api = chat_completions if request.api == "chat" else responses
+        reader: _Reader = api.Reader(self.name)
         with self._endpoint.failures():
-            reply = yield self._endpoint.request(lambda client: send(client, self.name, request))
+            reply = yield self._endpoint.request(lambda client: api.send(client, self.name, request))
         try:
             with self._endpoint.failures():
                 if request.stream:

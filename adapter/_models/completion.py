@@ -7,11 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-_TOKEN_LIMIT = "it was cut off at the model's token limit"
-_CONTENT_FILTER = "it was stopped by the provider's content filter"
 _EARLY_ENDS = {
-    "length": _TOKEN_LIMIT,
-    "content_filter": _CONTENT_FILTER,
+    "length": "it was cut off at the model's token limit",
+    "content_filter": "it was stopped by the provider's content filter",
     "error": "the provider ended it early",
 }
 
@@ -41,6 +39,13 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
         )
+
+
+def total_usage(first: Usage | None, second: Usage | None) -> Usage | None:
+    """The sum of two counts, either of which a server may not have given."""
+    if first is None or second is None:
+        return first or second
+    return first + second
 
 
 @dataclass(frozen=True)
@@ -103,11 +108,15 @@ class Completion:
         return message
 
 
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(8)}"
+
+
 def with_ids(calls: Iterable[ModelCall]) -> tuple[ModelCall, ...]:
     """The calls with arguments, and with an id each: a result is matched by it, and some servers omit or repeat it."""
     by_id: dict[str, ModelCall] = {}
     for call in calls:
-        id = call.id if call.id and call.id not in by_id else f"call_{secrets.token_hex(8)}"
+        id = call.id if call.id and call.id not in by_id else new_call_id()
         by_id[id] = replace(call, id=id, arguments=call.arguments.strip() or "{}")
     return tuple(by_id.values())
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from adapter._flow import Step, blocking
+from adapter._flow import Step, in_thread
 from adapter._fork import PerProcess
 from adapter._net.proxies import proxy_url
 from adapter._net.tls import tls_context
@@ -180,7 +180,7 @@ class Endpoint:
         if self._given_is_async:
             return await send(self._given)
         if self._given:
-            return await blocking(self._send, send).arun(send)
+            return await in_thread(self._send, send)
         # Connections belong to the loop that opened them.
         loop, clients = asyncio.get_running_loop(), self._async_clients.get()
         with self._lock.get():

@@ -14,16 +14,15 @@ from typing import Any, NamedTuple
 
 from adapter._models.completion import Completion
 from adapter._models.endpoint import RequestRefused
-from adapter._models.request import Request, parts_of
+from adapter._models.request import TOKEN_LIMITS, Request, parts_of
 from adapter._models.responses import WIRE_NAMES
 from adapter._spec.document import Json
 
-_LIMITS = ("max_tokens", "max_completion_tokens")
 # What OpenAI advises to reserve for reasoning.
 _REASONING_ALLOWANCE = 25_000
 # These only tune an answer. Any other, such as a demand for privacy, goes only if the server does not know it.
 _TUNING = frozenset(
-    {*_LIMITS, "max_output_tokens", "temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias"}
+    {*TOKEN_LIMITS, "max_output_tokens", "temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias"}
     | {"presence_penalty", "frequency_penalty", "repetition_penalty", "reasoning_effort", "verbosity"}
     | {"parallel_tool_calls", "stream_options", "include"}
 )
@@ -90,8 +89,8 @@ def _for_settings(refusal: RequestRefused, request: Request) -> Iterator[Remedy]
         spellings = _spellings(name, request)
         if not any(_is_blamed(spelling, refusal, loosely=name in _TUNING) for spelling in spellings):
             continue
-        if name in _LIMITS and is_unsupported and request.api == "chat":
-            [other] = set(_LIMITS) - {spellings[0]}
+        if name in TOKEN_LIMITS and is_unsupported and request.api == "chat":
+            [other] = set(TOKEN_LIMITS) - {spellings[0]}
             yield Remedy("renamed the token limit", partial(replace, limit_name=other))
         if is_unsupported or name in _TUNING:
             yield _leaving_out(name, refusal, request)
@@ -113,7 +112,7 @@ def _spellings(name: str, request: Request) -> list[str]:
     if request.api == "responses":
         path = WIRE_NAMES.get(name, name)
         return [path, path.partition(".")[0], name, _NICKNAMES.get(name, name)]
-    if request.limit_name and name in _LIMITS:
+    if request.limit_name and name in TOKEN_LIMITS:
         return [request.limit_name]
     return [name, _NICKNAMES.get(name, name)]
 
@@ -130,7 +129,7 @@ def _is_blamed(name: str, refusal: RequestRefused, *, loosely: bool) -> bool:
 
 def _without_tuning(request: Request) -> Request:
     """For a refusal that names nothing. A limit on tokens is also one on cost, so it stays."""
-    tuning = (request.settings.keys() & _TUNING) - {*_LIMITS, "max_output_tokens"}
+    tuning = (request.settings.keys() & _TUNING) - {*TOKEN_LIMITS, "max_output_tokens"}
     return replace(request, settings=request.settings | dict.fromkeys(tuning))
 
 
@@ -149,7 +148,8 @@ def _for_messages(refusal: RequestRefused) -> Iterator[Remedy]:
     # One damaged file must not keep all later ones from the model.
     takes_none = bool(re.search("image input|not support |only supported by", refusal.said, re.IGNORECASE))
     if is_about_images or refusal.status in (400, 413, 415, 422):
-        for kind in ("image_url", "file") if is_about_images else ("file", "image_url"):
+        likeliest_first = ("image_url", "file") if is_about_images else ("file", "image_url")
+        for kind in likeliest_first:
             change = partial(_without_files, kind)
             description = f"left out the {'documents' if kind == 'file' else 'images'} in tools' results"
             lasting = takes_none and is_about_images == (kind == "image_url")

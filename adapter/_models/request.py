@@ -11,6 +11,7 @@ from adapter._spec.document import Json
 
 Api: TypeAlias = Literal["chat", "responses"]
 
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _PROVIDER_DATA_VERSION = 1
 _DEFAULTS: dict[Api, Json] = {
     "chat": {},

@@ -19,7 +19,7 @@ WIRE_NAMES = {
 }
 """Where this API takes the settings that Chat Completions knows by another name."""
 
-NOT_SENT = frozenset({"stop", "seed", "n", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs"})
+_NOT_SENT = frozenset({"stop", "seed", "n", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs"})
 """The settings that this API does not have."""
 
 _LOWEST_LIMIT = 16
@@ -37,7 +37,7 @@ def send(client: Any, model: str, request: Request) -> Any:
 
 
 def _settings(settings: Json) -> Json:
-    body = {name: value for name, value in settings.items() if name not in NOT_SENT and name not in WIRE_NAMES}
+    body = {name: value for name, value in settings.items() if name not in _NOT_SENT and name not in WIRE_NAMES}
     for name, path in WIRE_NAMES.items():
         if name in settings:
             outer, _, inner = path.partition(".")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from adapter._code.script import Script
     from adapter._code.tools import RunCode
 
-DECLINED = "The user declined this call, so it did not run. Do not try it again unless they ask."
+_DECLINED = "The user declined this call, so it did not run. Do not try it again unless they ask."
 _PASSED_OVER = "The user moved on without approving this call, so it did not run."
 _SCRIPT_PASSED_OVER = "The user moved on without approving the script's next write, so the script stopped there."
 # A script's write that has no outcome yet may be in another process's hands, or that process may have died.
@@ -100,7 +100,8 @@ class Calls:
             if call is None:
                 continue
             if call.tool._asks_for_itself:
-                is_held_up = is_held_up or (yield from self._script_flow(written, call, decisions))
+                if not is_held_up:
+                    is_held_up = yield from self._script_flow(written, call, decisions)
             elif written.id in decisions:
                 yield from self._decide_flow(written, call, decisions[written.id])
             elif call.consequential or not is_held_up:
@@ -155,7 +156,7 @@ class Calls:
             yield from self._run_flow(written, call)
         else:
             log_call(call.tool.name, "declined")
-            yield from self._answer_flow(written, "declined", DECLINED, shown_request(call))
+            yield from self._answer_flow(written, "declined", _DECLINED, shown_request(call))
 
     def _run_flow(self, written: ModelCall, call: ToolCall) -> Flow[None]:
         try:
@@ -215,6 +216,6 @@ class Calls:
 def _was_run(exchange: Exchange, call_id: str) -> bool:
     result = exchange.results.get(call_id)
     # OpenAI's format has no place for the outcome.
-    if result is None or result.text in (DECLINED, _PASSED_OVER):
+    if result is None or result.text in (_DECLINED, _PASSED_OVER):
         return False
     return result.outcome not in ("declined", "passed_over", "invalid")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import secrets
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, aclosing, closing, suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ from typing import Any, TypeAlias
 from adapter._code.consent import APPROVE_REST, ScriptCall, Write
 from adapter._flow import Emit, Flow, adrive, aiterate, blocking, drive, intercepted, iterate
 from adapter._models.chat_model import ChatModel
-from adapter._models.completion import Completion, ModelCall, Usage
+from adapter._models.completion import Completion, ModelCall, Usage, new_call_id, total_usage
 from adapter._models.embeddings.embedder import DEFAULT, EmbedderChoice
 from adapter._models.prompts.context import describe_plugins, today
 from adapter._models.prompts.template import bundled
@@ -24,7 +23,6 @@ from adapter.chat._calls import Calls
 from adapter.chat._entries import Interruption
 from adapter.chat._history import ChatHistory
 from adapter.chat._message import Message
-from adapter.chat._summary import total
 from adapter.chat.events import CallProposed, CallResult, Event, Reply, Text, Thinking
 from adapter.errors import AdapterError, ArgumentError, ModelError, NeedsEventLoop, StorageError
 
@@ -226,13 +224,13 @@ class Chat:
         while self.history._awaits_answer:
             if self.history._overflow():
                 yield Emit(Thinking(summarizing=True))
-                usage = total(usage, (yield from self.history._shorten_flow(self.model)))
+                usage = total_usage(usage, (yield from self.history._shorten_flow(self.model)))
             yield Emit(Thinking())
             if offered is None:
                 offered = yield from self._shortlist_flow()
             may_call = sum(bool(exchange.message.calls) for exchange in self.history._turn) < self.max_rounds
             answer = yield from _keeping_text(self._ask_flow(offered, may_call, stream), draft)
-            usage = total(usage, answer.usage)
+            usage = total_usage(usage, answer.usage)
             message = self._message_of(answer, may_call)
             draft.clear()
             yield blocking(self.history.add, message)
@@ -295,7 +293,7 @@ class Chat:
 
     def _with_new_id(self, call: ModelCall) -> ModelCall:
         """Some servers number each answer's calls from 0, and consent for one call must never fit another."""
-        return replace(call, id=f"call_{secrets.token_hex(8)}") if self.history._has_call(call.id) else call
+        return replace(call, id=new_call_id()) if self.history._has_call(call.id) else call
 
 
 def _check_options(model: ChatModel | str | None, approve: Approve | None, least_count: int) -> None:

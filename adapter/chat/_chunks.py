@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 # Tokenizers differ. Three bytes of UTF-8 are about one token of Chinese or JSON, and less than one of English.
-BYTES_PER_TOKEN = 3
+_BYTES_PER_TOKEN = 3
 
 # From the best place to cut to the worst. Each matches up to the last such place.
 _BREAKS = [re.compile(rf".*{place}", re.DOTALL) for place in (r"\n", r"(?:[。！？；]|[.!?;]\s)", r"[\s，、,]")]
@@ -12,12 +12,12 @@ _BREAKS = [re.compile(rf".*{place}", re.DOTALL) for place in (r"\n", r"(?:[。�
 
 def count_tokens(text: str) -> int:
     """An estimate that needs no tokenizer."""
-    return -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
+    return -(-len(text.encode(errors="replace")) // _BYTES_PER_TOKEN)
 
 
 def split(text: str, max_tokens: int) -> Iterator[str]:
     """Chunks that join to `text`, each ending at a line, a sentence or a word where its second half has one."""
-    size, start = max_tokens * BYTES_PER_TOKEN, 0
+    size, start = max_tokens * _BYTES_PER_TOKEN, 0
     while start < len(text):
         fitting = text[start : start + size].encode(errors="replace")[:size].decode(errors="ignore")
         end = start + max(len(fitting), 1)

@@ -11,13 +11,13 @@ from adapter._tools.tool import ToolCall
 from adapter.chat._message import Message
 from adapter.errors import AdapterError
 
-MAX_BODY_CHARS = 500_000
+_MAX_BODY_CHARS = 500_000
 
 
 def result_message(call: ToolCall, result: Result) -> Message:
     """The message for a call that ran."""
     body = _body_text(result)
-    length = len(body) if body is not None and len(body) > MAX_BODY_CHARS else None
+    length = len(body) if body is not None and len(body) > _MAX_BODY_CHARS else None
     return Message(
         "tool",
         result.text,
@@ -25,7 +25,7 @@ def result_message(call: ToolCall, result: Result) -> Message:
         outcome=outcome_of(call, result),
         request=shown_request(call),
         status=result.status,
-        body=body and body[:MAX_BODY_CHARS],
+        body=body and body[:_MAX_BODY_CHARS],
         body_length=length,
         note="\n".join(result.remarks) or None,
         next=result.next_page,

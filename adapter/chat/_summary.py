@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from adapter._flow import Flow, adrive, drive
 from adapter._models.chat_model import ChatModel
-from adapter._models.completion import Usage
+from adapter._models.completion import Usage, total_usage
 from adapter._models.prompts.json_answer import json_answer_flow
 from adapter._models.prompts.template import bundled
 from adapter._models.prompts.text_file import read_text
@@ -121,13 +121,13 @@ class Summarizer:
     def _topics_flow(self, transcript: str) -> Flow[list[str]]:
         """List the topics of a conversation."""
         language = self._language(transcript)
-        found: dict[str, str] = {}
+        keys: set[str] = set()
         known: list[str] = []
         for chunk in self._chunks(transcript):
             for topic in (yield from self._list("topics", TypeAdapter(list[str]), chunk, language, known)):
-                if (key := _key(topic)) and key not in found:
-                    found[key] = topic.strip()
-                    known.append(found[key])
+                if (key := _key(topic)) and key not in keys:
+                    keys.add(key)
+                    known.append(topic.strip())
         return known
 
     def _action_items_flow(self, transcript: str) -> Flow[list[ActionItem]]:
@@ -159,7 +159,7 @@ class Summarizer:
         words = min(max(self.chunk_tokens // 10, 20), 600)
         messages = _messages(bundled(prompt, language=language, words=str(words)), text)
         answer = yield from self.model._whole_flow(messages)
-        self._usage = total(self._usage, answer.usage)
+        self._usage = total_usage(self._usage, answer.usage)
         if not answer.text.strip():
             raise ModelError(f"The model {self.model.name} gave an empty summary")
         return answer.text.strip()
@@ -172,13 +172,6 @@ class Summarizer:
             chunk = f"Found in earlier parts: {earlier}\n\nThe conversation goes on:\n{chunk}"
         messages = _messages(bundled(prompt, language=language), chunk)
         return (yield from json_answer_flow(self.model, messages, lambda value: shape.validate_python(_listed(value))))
-
-
-def total(first: Usage | None, second: Usage | None) -> Usage | None:
-    """The sum of two counts, either of which a server may not have given."""
-    if first is None or second is None:
-        return first or second
-    return first + second
 
 
 def language_of(text: str) -> str:

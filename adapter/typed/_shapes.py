@@ -119,7 +119,7 @@ class ShapeReader:
         if "$ref" in schema:
             own_name = schema["$ref"].removeprefix(DEFINITIONS)
             if not re.fullmatch(r"(Merged|Schema|schema|items|_\d+)(_\d+)?", own_name):
-                name = type_name(own_name, "Input" * self.for_requests)
+                name = type_name(own_name, "Input" if self.for_requests else "")
             schema = self.schemas.definition(schema["$ref"])
         if id(schema) not in self._known:
             if depth > _DEEPEST:

@@ -191,13 +191,6 @@ def test_any_text_in_a_path_a_nested_query_and_a_form_is_read_back(described):
         round_trip()
 
 
-def test_an_upload_is_read_back(described):
-    form = content(record(file={"type": "string", "format": "binary"}, n=NUMBER), "multipart/form-data")
-    with mock_plugin(described({"/a": {"post": operation("a", requestBody=form)}}, servers=SERVERS)) as mock:
-        mock.plugin.functions.a(file=b"\xff\x00\r\n", n=2)
-    assert mock.calls[0].arguments == {"file": b"\xff\x00\r\n", "n": 2}
-
-
 @pytest.mark.parametrize(
     "schema",
     [
@@ -348,7 +341,7 @@ def test_a_config_file_s_plugins_are_mocked_together(described, tmp_path):
 
 
 @pytest.mark.parametrize("media_type", ["message/rfc822", "multipart/related; boundary=x", "text/plain"])
-@pytest.mark.parametrize("sent", [b"From: a\r\n\r\n--x\r\n\r\n\xff\n--x--\r", b"\r\n", b""])
+@pytest.mark.parametrize("sent", [b"From: a\r\n\r\n--x\r\n\r\n\xff\n--x--\r", b"\xff\x00\r\n", b""])
 def test_an_uploaded_file_is_read_back_as_it_was_sent(described, media_type, sent):
     form = content(record(file={"type": "string", "format": "binary"}, n=NUMBER), "multipart/form-data")
     with mock_plugin(described({"/files": {"post": operation("add", requestBody=form)}})) as mock:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import json
 import threading
@@ -14,7 +15,6 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from adapter._flow import blocking
 from adapter._fork import PerProcess
 from adapter._models.embeddings.embedder import Embedder, embed
 from adapter._models.embeddings.vectors import Vectors
@@ -113,15 +113,15 @@ class Memory:
 
     async def asave(self, text: str) -> int:
         """The async twin of `save`."""
-        return int(await blocking(self.save).arun(text))
+        return await asyncio.to_thread(self.save, text)
 
     async def arecall(self, question: str, limit: int = 5) -> list[Recollection]:
         """The async twin of `recall`."""
-        return list(await blocking(self.recall).arun(question, limit))
+        return await asyncio.to_thread(self.recall, question, limit)
 
     async def aforget(self, id: int) -> bool:
         """The async twin of `forget`."""
-        return bool(await blocking(self.forget).arun(id))
+        return await asyncio.to_thread(self.forget, id)
 
     def _delete(self, which: sa.ColumnElement[bool]) -> int:
         with self._database.transaction() as connection:

@@ -100,7 +100,8 @@ class BackChannel:
         """Send a question and wait. One that the client gives up, or leaves open too long, counts as dismissed."""
         mailbox = self._mailbox(call_id)
         question_id = f"{mailbox}.{secrets.token_urlsafe(12)}"
-        await self.emit({"id": question_id, "method": "elicitation/create", "params": _as_json(question)})
+        params = question.model_dump(mode="json", by_alias=True, exclude_none=True)
+        await self.emit({"id": question_id, "method": "elicitation/create", "params": params})
         disconnected = asyncio.ensure_future(self._receive())
         next_keepalive = _SECONDS_BETWEEN_KEEPALIVES
         try:
@@ -151,10 +152,6 @@ class BackChannel:
     def _mailbox(self, call_id: object) -> str:
         """The name under which the store holds what the client says about one of its calls."""
         return "answer-" + hashlib.sha256(json.dumps([self._session, call_id]).encode()).hexdigest()[:32]
-
-
-def _as_json(question: types.ElicitRequestParams) -> dict[str, Any]:
-    return question.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def _event(data: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 The link that a client shows proves nothing, since its user can send it on. So the browser signs in at the identity
 provider first, and only the user who asked is sent to the API. A cookie ties each step to the browser of the last.
+Between the steps, the store holds a ticket: the link, who asked for it, and the connector that it is for.
 """
 
 from __future__ import annotations
@@ -26,7 +27,8 @@ from adapter.errors import AdapterError, CredentialError
 from adapter.integrations._mcp.accounts import Account, Accounts
 from adapter.integrations._mcp.back_channel import user_of
 from adapter.integrations._mcp.catalogue import Catalogue
-from adapter.integrations._mcp.identity import IdentityProvider, SignInFailed, log_failed_sign_in
+from adapter.integrations._mcp.http import log_failed_sign_in
+from adapter.integrations._mcp.identity import IdentityProvider, SignInFailed
 
 if TYPE_CHECKING:
     from adapter.chat._storage.tokens import EncryptedStore
@@ -35,6 +37,7 @@ _VERSION = 1
 _SECONDS_TO_CONNECT = 600
 _NOBODY = ""
 """The owner of what is looked up before the browser's user is known."""
+_SCOPES_FOR_CLAIM = {"sub": ("openid",), "email": ("openid", "email")}
 _HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Content-Type-Options": "nosniff"}
 _EXPIRED = "This link has expired, or was used before. Call the tool again to get a new one."
 
@@ -47,10 +50,15 @@ class Connecting:
     """
 
     def __init__(
-        self, base_url: str, provider: IdentityProvider, client: OAuth | None, store: EncryptedStore, tools: Catalogue
+        self,
+        base_url: str,
+        provider: IdentityProvider,
+        client: OAuth | None,
+        store: EncryptedStore,
+        catalogue: Catalogue,
     ) -> None:
         self._base_url, self._provider, self._client = base_url, provider, client
-        self._store, self._catalogue = store, tools
+        self._store, self._catalogue = store, catalogue
         self._is_https = base_url.lower().startswith("https:")
         self.sign_in_uri = f"{base_url}/signed-in"
         self.accounts = Accounts(store, provider.issuer)
@@ -72,70 +80,70 @@ class Connecting:
         return f"{self._base_url}/connect/{link}"
 
     async def _open_link(self, request: Request) -> Response:
-        wish = await self._find(self._store.get, "link", request.path_params["link"])
+        ticket = await self._find(self._store.get, "link", request.path_params["link"])
         if user := user_of(request.scope):  # A proxy that signs browsers in sends their token along.
-            return await self._send_to_api(wish, user)
+            return await self._send_to_api(ticket, user)
         client = await self._sign_in_client()
-        scopes = {"sub": ("openid",), "email": ("openid", "email")}.get(
-            self._provider.user_claim, ("openid", "profile")
-        )
+        scopes = _SCOPES_FOR_CLAIM.get(self._provider.user_claim, ("openid", "profile"))
         login = await adrive(client._start_login(await self._provider.endpoints(), self.sign_in_uri, scopes))
-        return await self._redirect(login, wish)
+        return await self._redirect(login, ticket)
 
     async def _signed_in(self, request: Request) -> Response:
-        wish, login = await self._resume(request, self.sign_in_uri)
+        ticket, login = await self._resume(request, self.sign_in_uri)
         client = await self._sign_in_client()
         token = await adrive(client._finish_login(await self._provider.endpoints(), login, str(request.url)))
         if not token.id_token:
             raise SignInFailed("The identity provider did not say who you are: it has to speak OpenID Connect.")
         user, _ = await self._provider.verify(token.id_token, client.client_id)
-        return await self._send_to_api(wish, user)
+        return await self._send_to_api(ticket, user)
 
-    async def _send_to_api(self, wish: Json, user: str) -> Response:
-        if user != wish["user"]:
+    async def _send_to_api(self, ticket: Json, user: str) -> Response:
+        if user != ticket["user"]:
             raise SignInFailed("This link was made for another user, so nothing was connected.", user)
-        source, plugin, schemes, client = self._account(wish).connector
+        source, plugin, schemes, client = self._account(ticket).connector
         return await self._redirect(
-            await plugin.astart_login(client, self.redirect_uri(source), scheme=schemes[0]), wish
+            await plugin.astart_login(client, self.redirect_uri(source), scheme=schemes[0]), ticket
         )
 
     async def _authorized(self, request: Request) -> Response:
-        wish, login = await self._resume(request, self.redirect_uri(request.path_params["source"]))
-        account = self._account(wish)
+        ticket, login = await self._resume(request, self.redirect_uri(request.path_params["source"]))
+        account = self._account(ticket)
         source, plugin, _, client = account.connector
         try:
             token = await plugin.afinish_login(client, login, str(request.url))
         except CredentialError as error:
             raise SignInFailed(f"{source} was not connected. {error}", account.user) from error
         await asyncio.to_thread(account.save, token)
-        await asyncio.to_thread(self._store.take, _NOBODY, f"link {wish['link']}")
+        await asyncio.to_thread(self._store.take, _NOBODY, f"link {ticket['link']}")
         with acting_for(account.user):
             log_call("", "connected", reason=source)
         return PlainTextResponse(f"Your account at {source} is connected. You can close this page.")
 
-    async def _redirect(self, login: Login, wish: Json) -> Response:
+    async def _redirect(self, login: Login, ticket: Json) -> Response:
         browser = secrets.token_urlsafe(24)
-        await self._keep(f"login {login.state}", {**wish, "login": login.to_json(), "browser": browser})
+        await self._keep(f"login {login.state}", {**ticket, "login": login.to_json(), "browser": browser})
         response = RedirectResponse(login.url, 302)
         response.set_cookie(self._cookie(login), browser, _SECONDS_TO_CONNECT, secure=self._is_https, httponly=True)
         return response
 
     async def _resume(self, request: Request, redirect_uri: str) -> tuple[Json, Login]:
         """What was kept when this browser was sent away."""
-        wish = await self._find(self._store.take, "login", request.query_params.get("state", ""))
-        login = Login.from_json(wish["login"])
+        ticket = await self._find(self._store.take, "login", request.query_params.get("state", ""))
+        login = Login.from_json(ticket["login"])
         browser = request.cookies.get(self._cookie(login), "")
-        if login.redirect_uri != redirect_uri or not secrets.compare_digest(browser.encode(), wish["browser"].encode()):
+        if login.redirect_uri != redirect_uri or not secrets.compare_digest(
+            browser.encode(), ticket["browser"].encode()
+        ):
             raise SignInFailed("This sign-in was begun in another browser, so nothing was connected.")
-        return wish, login
+        return ticket, login
 
     def _cookie(self, login: Login) -> str:
         # Under this prefix no other host of the domain can set it.
         return f"{'__Host-' if self._is_https else ''}adapter-{login.state[:12]}"
 
-    def _account(self, wish: Json) -> Account:
-        for account in self.accounts.view(self._catalogue.offer, wish["user"]).accounts:
-            if account.connector.key == wish["connector"]:
+    def _account(self, ticket: Json) -> Account:
+        for account in self.accounts.view(self._catalogue.offer, ticket["user"]).accounts:
+            if account.connector.key == ticket["connector"]:
                 return account
         raise AdapterError("The API that this link is for is not available at the moment. Try again later.")
 
@@ -151,16 +159,16 @@ class Connecting:
             self._client = OAuth(client["client_id"], client.get("client_secret"))
         return self._client
 
-    async def _keep(self, name: str, record: Json) -> None:
-        text = json.dumps({**record, "version": _VERSION})
+    async def _keep(self, name: str, ticket: Json) -> None:
+        text = json.dumps({**ticket, "version": _VERSION})
         await asyncio.to_thread(self._store.put, _NOBODY, name, text, _SECONDS_TO_CONNECT)
 
     async def _find(self, read: Callable[[str, str], str | None], kind: str, id: str) -> Json:
         text = await asyncio.to_thread(read, _NOBODY, f"{kind} {id}") if id.isprintable() else None
-        record: Json = json.loads(text or "{}")
-        if record.get("version") != _VERSION:
+        ticket: Json = json.loads(text or "{}")
+        if ticket.get("version") != _VERSION:
             raise SignInFailed(_EXPIRED)
-        return record
+        return ticket
 
 
 def _page(handle: Callable[[Request], Awaitable[Response]]) -> Callable[[Request], Awaitable[Response]]:

@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from adapter._tools.call_log import log_call
+from adapter._tools.call_log import acting_for, log_call
 from adapter.errors import CredentialError, NetworkError, StorageError
 from adapter.integrations._mcp.back_channel import BackChannelMiddleware
 from adapter.integrations._mcp.catalogue import Catalogue, logger
@@ -82,6 +82,11 @@ def app_for(
     return app
 
 
+def log_failed_sign_in(reason: str, user: str = "") -> None:
+    with acting_for(user or None):
+        log_call("", "sign-in failed", reason=reason)
+
+
 async def _health(store: Store, catalogue: Catalogue | None) -> Response:
     """A source that is down is down for every worker, so it is no reason to take this one out of service."""
     sources = catalogue.status() if catalogue else {}
@@ -104,7 +109,7 @@ class _Gate:
             await (refusal or self._app)(scope, receive, send)
         except NetworkError as error:
             # On a 401 the client would throw away a token that may be good.
-            log_call("", "sign-in failed", reason=str(error))
+            log_failed_sign_in(str(error))
             await JSONResponse({"error": "The identity provider cannot be reached."}, 503)(scope, receive, send)
 
     def _refusal(self, request: Request) -> Response | None:
@@ -112,18 +117,18 @@ class _Gate:
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
         if self._has_sign_in:
             if path == "/mcp" and scheme.lower() != "bearer":
-                log_call("", "sign-in failed", reason="there is no token")  # The SDK refuses it.
+                log_failed_sign_in("there is no token")  # The SDK refuses it.
             return None
         if self._token is None:
             if request.client is None or _is_loopback(request.client.host):
                 return None
-            log_call("", "sign-in failed", reason="the request is from another machine")
+            log_failed_sign_in("the request is from another machine")
             return JSONResponse({"error": "With no token, only this machine is served."}, 403)
         if path == _HEALTH or (
             scheme.lower() == "bearer" and compare_digest(given.strip().encode(), self._token.encode())
         ):
             return None
-        log_call("", "sign-in failed", reason="the token is missing or wrong")
+        log_failed_sign_in("the token is missing or wrong")
         return JSONResponse({"error": "The bearer token is missing or wrong."}, 401, {"WWW-Authenticate": "Bearer"})
 
 

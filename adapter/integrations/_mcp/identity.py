@@ -6,7 +6,6 @@ import asyncio
 import json
 import time
 from contextlib import suppress
-from typing import Any
 from urllib.parse import urlsplit
 
 import jwt
@@ -20,9 +19,9 @@ from adapter._net.session import Session
 from adapter._net.urls import split_url
 from adapter._spec.document import Json
 from adapter._spec.model import Scheme
-from adapter._tools.call_log import acting_for, log_call
 from adapter.errors import AdapterError, CredentialError, NetworkError
 from adapter.integrations._mcp.catalogue import logger
+from adapter.integrations._mcp.http import log_failed_sign_in
 from adapter.limits import Limits
 
 # With a shared secret or with `none`, whoever reads the provider's public keys could sign.
@@ -40,11 +39,6 @@ class SignInFailed(CredentialError):
     def __init__(self, reason: str, user: str = "") -> None:
         super().__init__(reason)
         self.user = user
-
-
-def log_failed_sign_in(reason: str, user: str = "") -> None:
-    with acting_for(user or None):
-        log_call("", "sign-in failed", reason=reason)
 
 
 def _scopes_in(claims: Json) -> list[str]:
@@ -103,8 +97,8 @@ class IdentityProvider:
         url = (await self.metadata()).get("registration_endpoint")
         if isinstance(url, str):
             body = json.dumps({"client_name": "adapter mcp", "redirect_uris": [redirect_uri]}).encode()
-            request = PreparedRequest("POST", *split_url(url), [("Content-Type", "application/json")], withheld=None)
-            request.body = body
+            headers = [("Content-Type", "application/json")]
+            request = PreparedRequest("POST", *split_url(url), headers, body=body, withheld=None)
             _, client = await adrive(exchange(await self.endpoints(), request))
             if isinstance(client.get("client_id"), str):
                 return client
@@ -191,7 +185,6 @@ class IdentityProvider:
 
     async def _get(self, url: str) -> Json:
         request = PreparedRequest("GET", *split_url(url), withheld=None)
-        answer: dict[str, Any]
         status, answer = await adrive(exchange(self._reach(Scheme("", "header", "")), request))
         return answer if status == 200 else {}
 

@@ -25,7 +25,8 @@ _AUTH_TYPES = ("none", "user_http", "service_http", "oauth")
 
 def manifest_faults(manifest: Manifest | CopilotManifest, apis: tuple[Api, ...]) -> Iterator[Fault]:
     given = manifest.model_dump(exclude_unset=True)
-    for key in _NEEDED if isinstance(manifest, Manifest) else _COPILOT_NEEDS:
+    needed = _NEEDED if isinstance(manifest, Manifest) else _COPILOT_NEEDS
+    for key in needed:
         if not given.get(key):
             yield _error(key, _blank(key, given), "Fill it in.")
     if isinstance(manifest, Manifest):

@@ -17,14 +17,13 @@ from adapter.testing._live.probes import Probe
 from adapter.testing._live.safety.guard import Guarded
 from adapter.testing._live.safety.items import Item, entries_of, fields_of
 from adapter.testing._live.safety.lookups import Reading
-from adapter.testing._live.words import folded, word_set, words
+from adapter.testing._live.words import SECRET_WORDS, folded, word_set, words
 from adapter.testing._samples.values import NoValue, sample
 
 T = TypeVar("T")
 _SETTLING_SECONDS = 0.5
 _PAGE_SIZES = word_set("limit perpage pagesize maxresults top")
 _PAGING = _PAGE_SIZES | word_set("page offset skip cursor after before sort order")
-_SECRET_WORDS = word_set("password secret token")
 _FREE_TEXTS = word_set("name title description summary note notes comment text body content message label bio")
 _WILDCARDS = ("all", "any", "*")
 
@@ -271,9 +270,8 @@ def _comparable(guarded: Guarded, item: Item) -> dict[str, Field]:
     """The fields whose values a server has no reason to rewrite or to ignore."""
     found = {}
     for name, field in guarded.own.items():
-        if _can_be_compared(field) and (
-            field.options or not isinstance(field.value, str) or _is_free_text(field, item)
-        ):
+        is_taken_as_it_is = field.options or not isinstance(field.value, str) or _is_free_text(field, item)
+        if is_taken_as_it_is and _can_be_compared(field):
             found[name] = field
     return found
 
@@ -287,9 +285,8 @@ def _is_free_text(field: Field, item: Item) -> bool:
 def _can_be_compared(field: Field) -> bool:
     if not isinstance(field.value, str | int | float) or isinstance(field.path[-1], int):
         return False
-    return _SECRET_WORDS.isdisjoint(words(field.name)) and not (
-        isinstance(field.value, str) and "format" in field.shape
-    )
+    may_be_rewritten = isinstance(field.value, str) and "format" in field.shape
+    return SECRET_WORDS.isdisjoint(words(field.name)) and not may_be_rewritten
 
 
 def _agrees(guarded: Guarded, name: str, stored: Any) -> bool:

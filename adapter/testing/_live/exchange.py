@@ -51,16 +51,15 @@ class Exchange:
     def __init__(
         self, tool: HttpTool, arguments: Mapping[str, Any], credential: Credential = "own", damage: Damage = None
     ) -> None:
-        self.tool = tool._replace(_validates=False)
+        self._tool, self._credential = tool._replace(_validates=False), credential
         if credential != "own":
-            self.tool = self.tool._replace(_api_client=tool._api_client.for_user(None))
-        self.arguments, self._credential = arguments, credential
-        self._request = _damaged(self.tool._build_request(arguments), damage)
+            self._tool = self._tool._replace(_api_client=tool._api_client.for_user(None))
+        self._request = _damaged(self._tool._build_request(arguments), damage)
         if credential == "wrong":
             self._request = _with_wrong_secrets(self._request, required_schemes(tool))
 
     def send(self) -> Flow[Reply]:
-        tool, request = self.tool, self._request
+        tool, request = self._tool, self._request
         choices = []
         if self._credential == "own":
             choices = tool._api_client.choose(tool._operation, tool.name, request)
@@ -76,7 +75,7 @@ class Exchange:
     def curl(self, secrets: tuple[str, ...]) -> str:
         request = self._request
         if self._credential == "own":
-            request = self.tool._api_client.without_waiting(self.tool._operation, request, masked=True)
+            request = self._tool._api_client.without_waiting(self._tool._operation, request, masked=True)
         target = request.target.replace(escaped(MASK), MASK) if request.secret_query else request.target
         words: list[Any] = ["--head"] if request.method == "HEAD" else ["-X", request.method]
         words.append(f"{request.origin}{target}")

@@ -7,7 +7,7 @@ from adapter._spec.document import Json
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
 from adapter._tools.arguments import OMIT
-from adapter._tools.values import property_of, shapes_of
+from adapter._tools.values import allowed_values, property_of, shapes_of
 from adapter.testing._samples.formats import is_valid
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -59,8 +59,7 @@ class Field(NamedTuple):
     @property
     def options(self) -> list[Any]:
         """Its enum, where it has one."""
-        shape = self.shape
-        return [shape["const"]] if "const" in shape else shape.get("enum", [])
+        return allowed_values(self.shape)
 
     def allows(self, value: Any) -> bool:
         return is_valid(value, self.schema, self.schemas)

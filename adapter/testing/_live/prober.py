@@ -157,12 +157,8 @@ class Prober:
         if varied is None and attempt.probe.role != "invalid":
             self._server_errors.add(status)
         mismatch = Mismatch("status", "no server error", self.run.shown(attempt.reply))
-        self.fail(
-            attempt.probe.label,
-            attempt.exchange,
-            mismatch,
-            f"{status} for {varied.parameter.name}" if varied else str(status),
-        )
+        distinction = f"{status} for {varied.parameter.name}" if varied else str(status)
+        self.fail(attempt.probe.label, attempt.exchange, mismatch, distinction)
 
     def _judge_undeclared(self, attempt: Attempt) -> None:
         status = attempt.reply.status

@@ -206,7 +206,9 @@ def _changes_within(field: Field, as_json: bool, depth: int) -> Iterator[_Variat
         # An empty value in a URL, a header or a form is read as no value by many servers, and by some styles.
         if as_json or change.value not in ("", [], {}, None):
             yield field, change
-    for child in _children_to_vary(field, as_json) if depth else []:
+    if not depth:
+        return
+    for child in _children_to_vary(field, as_json):
         if child.required and isinstance(field.value, dict):
             yield child, _Change("invalid", "left out", OMIT)
         yield from _changes_within(child, as_json, depth - 1)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from adapter._planning.words import spaced
 
 ID_WORDS = ("id", "uuid", "guid")
+SECRET_WORDS = frozenset({"password", "secret", "token"})
 _CACHED = 2**14
 
 

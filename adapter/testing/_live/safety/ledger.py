@@ -17,10 +17,9 @@ from adapter.testing._live.safety.guard import Guarded
 from adapter.testing._live.safety.items import Item, Origin, fields_of, location_in
 from adapter.testing._live.safety.lookups import Listing, Lookups
 from adapter.testing._live.safety.marks import Marks
-from adapter.testing._live.words import word_set
+from adapter.testing._live.words import SECRET_WORDS, word_set
 
 _TELLING_FIELDS = word_set("name title username login slug email")
-_SECRET_WORDS = ("password", "secret", "token")
 
 
 class Ledger:
@@ -41,8 +40,8 @@ class Ledger:
         key = self.resources, kind, place
         if key not in self._before:
             self._before[key] = listing = yield from self.lookups.list(kind, parents)
-            for item in listing.items if listing else []:
-                self.marks.reserve(item.fields.values())
+            if listing:
+                self.marks.reserve(value for item in listing.items for value in item.fields.values())
         return self._before[key]
 
     def create(
@@ -209,7 +208,7 @@ class Ledger:
         if facts:
             facts |= {name: value for name, value in item.fields.items() if name in _TELLING_FIELDS}
         for name, mark in item.marks.items():
-            if len(facts) < 2 and not any(word in name for word in _SECRET_WORDS):
+            if len(facts) < 2 and not any(word in name for word in SECRET_WORDS):
                 facts.setdefault(mark.field, mark.value)
         return str(redact(_leftover(item, facts), self._run.secrets))
 
