@@ -382,3 +382,35 @@ def test_ids_that_are_used_again_and_items_without_a_mark_are_followed():
     found = outcomes(None, app=app, allow_writes=True).values()
     assert [(outcome.status, outcome.left_behind) for outcome in found] == [("passed", ())] * 3
     assert items == {1: {"id": 1, "name": "example"}}
+
+
+def test_fields_name_only_items_of_the_run_and_no_real_telephone(described, serve):
+    items = {"/projects/9": {"id": 9, "name": "ab"}, "/tasks/9": {"id": 9, "name": "ab"}}
+    before, ids = copy.deepcopy(items), itertools.count(10)
+
+    def answer(seen):
+        if seen.method == "POST":
+            number = next(ids)
+            items[f"{seen.path}/{number}"] = made = (seen.json if seen.body.endswith(b"}") else {}) | {"id": number}
+            return Reply(made, 201)
+        if seen.path in ("/projects", "/tasks"):
+            return [item for path, item in items.items() if path.startswith(seen.path)]
+        if seen.path not in items:
+            return Reply({}, 404)
+        return items.pop(seen.path) if seen.method == "DELETE" else items[seen.path]
+
+    def collection(noun, **fields):
+        made, listed = operation(f"create{noun}", body=record(**fields), status="201"), operation(f"list{noun}s")
+        one = {"get": operation(f"get{noun}"), "delete": operation(f"delete{noun}"), "parameters": ID}
+        one["put"] = operation(f"update{noun}", body=record(id=NUMBER | {"example": 9}, **fields))
+        return {f"/{noun.lower()}s": {"get": listed, "post": made}, f"/{noun.lower()}s/{{id}}": one}
+
+    task = {"name": TEXT | {"maxLength": 2, "example": "ab"}, "project_id": NUMBER | {"example": 9}}
+    task["to"] = TEXT | {"example": "+44 20 7946 0000"}
+    server = serve(default=answer)
+    paths = collection("Project", name=TEXT) | collection("Task", **task)
+    outcomes(described(paths), base_url=server.url, allow_writes=True)
+    writes = [seen for seen in server.seen if seen.method in ("POST", "PUT") and b'"project_id"' in seen.body]
+    assert {seen.method for seen in writes} == {"POST", "PUT"}
+    assert [seen.body for seen in writes if re.search(rb'id":9\b|"ab"|7946', seen.body)] == []
+    assert items == before

@@ -14,6 +14,7 @@ _URL_FORMATS = ("uri", "iri", "url", "uri-template")
 _FICTIONAL_PHONE = "+12025550100"
 _AUTHORITY = re.compile(r"(?<=://)[^\s/?#\"'<>]+")
 _MAILBOX = re.compile(r"(?<=[\w.+-]@)[\w-]+(?:\.[\w-]+)+")
+_PHONE = re.compile(r"\+(?:[ ().-]{0,2}\d){8,15}")
 _IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _BARE_HOST = re.compile(r"(?:localhost|www\.[\w.-]+|[\w.-]+\.(?:com|net|org|io|dev|local|internal))(?=$|[:/])")
 
@@ -35,7 +36,7 @@ def without_hosts(name: str, text: str, text_format: str) -> str:
 
 def without_people(name: str, text: str) -> str:
     """The text with no e-mail address or telephone number that somebody has."""
-    if _PHONE_WORDS.intersection(words(name)) and any(map(str.isdigit, text)):
+    if _PHONE.fullmatch(text) or (_PHONE_WORDS.intersection(words(name)) and any(map(str.isdigit, text))):
         return _FICTIONAL_PHONE
     if words(name)[-1:] == ("email",) and text.isalnum():
         return f"{text}@{MAIL_DOMAIN}"
