@@ -15,7 +15,7 @@ from adapter._text import shortened
 from adapter._tools.consent import log_outcome, run_approved
 from adapter._tools.http_tool import HttpTool
 from adapter._tools.results.errors import error_result
-from adapter._tools.results.fields import Fields
+from adapter._tools.results.fields import Fields, fields_for
 from adapter._tools.results.result import Result
 from adapter._tools.results.shaping import as_plain
 from adapter._tools.results.view import FIELDS, read_fields
@@ -44,8 +44,7 @@ def read(tool: Tool, positional: tuple[Any, ...], keywords: dict[str, Any]) -> T
 
 def fields_of(tool: Tool, keywords: dict[str, Any]) -> Fields | None:
     """The members that `_fields` chooses, unless that is the API's own argument. Raises `ArgumentError`."""
-    paths = read_fields(tool.name, tool._take_own(dict(keywords)).get(FIELDS.name))
-    return Fields(paths) if paths and "*" not in paths else None
+    return fields_for(read_fields(tool.name, tool._take_own(dict(keywords)).get(FIELDS.name)))
 
 
 def narrowed(reply: Any, fields: Fields | None) -> Any:

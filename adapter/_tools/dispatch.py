@@ -14,10 +14,9 @@ from adapter._tools.http_tool import HttpTool
 from adapter._tools.paging.position import Chance, Position, digest_of_item
 from adapter._tools.results.cursors import Cursor, Held, checksum
 from adapter._tools.results.errors import error_result
-from adapter._tools.results.fields import Fields
 from adapter._tools.results.reading import Reading, described_bytes, reading_of_page
 from adapter._tools.results.result import Result
-from adapter._tools.results.shaping import NO_CONTENT, Excerpt, as_plain, excerpt, member_of, select, whole
+from adapter._tools.results.shaping import NO_CONTENT, Excerpt, as_plain, excerpt, member_of, whole
 from adapter._tools.results.sizes import as_json_text, cut, size_within
 from adapter._tools.results.view import CURSOR, FIELDS
 from adapter._tools.resuming import hold
@@ -125,13 +124,13 @@ class _Answer:
 
     def result(self) -> Result:
         reading = self._reading
-        if self._has_nothing_to_add():
+        is_long_list = reading.items_at is not None and len(member_of(reading.value, reading.items_at)) > self._limit
+        if self._has_nothing_to_add() and not is_long_list:
             # Text stays as it came, even where it could be read as JSON.
             bare = self._bare(as_plain(self._body) if isinstance(self._body, str) else reading.value)
             if len(bare.text) <= self._limit:
                 return bare
-        fields = Fields(self._paths) if self._paths and "*" not in self._paths else None
-        selection = select(reading.value, reading.items_at, fields)
+        selection = reading.selection(self._paths)
         # All of it may fit, once the room that the notes need is known exactly.
         if not self._cursor.start and (everything := whole(selection, self._limit)) is not None:
             result = self._told(everything, shorten=False)

@@ -126,6 +126,12 @@ def test_replies_that_are_read_in_turn_are_not_parsed_for_each_part(serve, monke
         assert [answer["result"]["items"][0]["id"] for answer in answers] == [start, start]
 
 
+def test_fields_can_change_from_one_part_of_a_reply_to_the_next(serve):
+    tools = live(serve(default=[{"id": n, "a": "x" * 50, "b": "y" * 50} for n in range(2000)]), describe()).tools
+    following = told(tools, {"_fields": ["a"]})["next"]["arguments"]
+    assert [list(told(tools, following | {"_fields": [name]})["result"][0]) for name in "aba"] == [["a"], ["b"], ["a"]]
+
+
 def test_held_replies_are_bounded(serve):
     tools = live(serve(default=numbered(5000)), WRITE, limits=Limits(max_response_bytes=150_000)).tools
     nexts = [told(tools)["next"]["arguments"] for _ in range(4)]

@@ -17,6 +17,7 @@ class Fields:
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = list(dict.fromkeys(_DECORATION.sub("", path.strip()).lstrip(".") for path in paths))
         self._inner: dict[str, Fields | None] = {}
+        self._last: tuple[Any, Any] = None, None
 
     def of(self, value: Any) -> Any:
         """A value with only these members."""
@@ -32,6 +33,13 @@ class Fields:
                 kept[key] = inner.of(member)
         return kept
 
+    def of_same(self, value: Any) -> Any:
+        """`of`, for a value that is shown in many parts, and so is asked about again and again."""
+        last = self._last
+        if last[0] is not value:
+            last = self._last = value, self.of(value)
+        return last[1]
+
     def missing_from(self, value: Any) -> list[str]:
         """The paths that lead nowhere in a value, or in any of its first items."""
         return [path for path in self.paths if not _has(value, path)]
@@ -42,6 +50,11 @@ class Fields:
             rests = [path.removeprefix(prefix) for path in self.paths if path.startswith(prefix)]
             self._inner[key] = Fields(rests) if rests else None
         return self._inner[key]
+
+
+def fields_for(paths: Sequence[str] | None) -> Fields | None:
+    """None where the paths leave every member in."""
+    return Fields(paths) if paths and "*" not in paths else None
 
 
 def unknown_fields_note(missing: Sequence[str], value: Any) -> str:

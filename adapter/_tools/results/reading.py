@@ -10,8 +10,9 @@ from adapter._spec.model import OCTET_STREAM, essence
 from adapter._text import shortened
 from adapter._tools.paging.pager import Page
 from adapter._tools.paging.position import Position
+from adapter._tools.results.fields import fields_for
 from adapter._tools.results.result import File
-from adapter._tools.results.shaping import Path, replaced
+from adapter._tools.results.shaping import Path, Selection, replaced, select
 from adapter._tools.sending.exchange import Exchange
 from adapter._wire.replies import as_text
 from adapter._wire.uploads import media_type_of
@@ -37,6 +38,14 @@ class Reading:
     files: tuple[File, ...] = ()
     following: Position | None = None
     """The next page."""
+    _selected: tuple[tuple[str, ...] | None, Selection] | None = field(default=None, init=False)
+
+    def selection(self, paths: tuple[str, ...] | None) -> Selection:
+        """What these `_fields` choose. It is kept, as each part of a long reply is asked for with the same ones."""
+        selected = self._selected
+        if selected is None or selected[0] != paths:
+            selected = self._selected = paths, select(self.value, self.items_at, fields_for(paths))
+        return selected[1]
 
 
 def reading_of_page(page: Page, exchange: Exchange) -> Reading:

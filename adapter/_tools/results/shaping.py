@@ -1,6 +1,6 @@
 """The part of a reply that a model is shown at one time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -89,7 +89,7 @@ def _picked(selection: Selection) -> Any:
     value, path, fields = selection[:3]
     if fields is None or path is None:
         return value
-    return replaced(value, path, fields.of(member_of(value, path)))
+    return replaced(value, path, fields.of_same(member_of(value, path)))
 
 
 def result_text(value: Any, limit: int) -> str:
@@ -167,7 +167,7 @@ def _of_one_item(value: Any, path: Path, room: int, start: int, fields: Fields) 
     within, index = divmod(start, _MOST_ITEMS)
     frame, _ = _frame(value, path, room // 2)
     room -= len(as_json_text(frame))
-    item = fields.of(items[index : index + 1])
+    item = [fields.of_same(each) for each in items[index : index + 1]]
     if not item or size_within(item, room) <= room:
         return None
     part = _of_any(item[0], room, within, chosen=True)
@@ -270,7 +270,7 @@ def _of_members(value: Any, path: Path, room: int, start: int) -> Excerpt:
     members = member_of(value, path)
     if not start and len(members) <= room // _SLIMMEST_ITEM:
         return Excerpt(replaced(value, path, cut(members, room)), ("Long members are cut to fit.",), is_thinned=True)
-    pairs = [{key: member} for key, member in islice(members.items(), start, start + room // 4)]
+    pairs = ({key: member} for key, member in islice(members.items(), start, None))
     fitting, is_cut = _filled(pairs, room)
     shown = {key: member for pair in fitting if isinstance(pair, dict) for key, member in pair.items()}
     window = _window(replaced(value, path, shown), path, "members", start, len(fitting), len(members))
@@ -283,12 +283,10 @@ def _of_list(value: Any, path: Path, room: int, start: int, fields: Fields | Non
     frame, notes = _frame(value, path, room // 2)
     room -= len(as_json_text(frame)) - 2
     rest = items[start : start + room // 2 + 1]
-    if fields is not None:
-        rest = fields.of(rest)
     slimmer = None
     if not chosen and size_within(rest, room) > room:
         rest, slimmer = _slimmed(rest, room)
-    fitting, is_cut = _filled(rest, room)
+    fitting, is_cut = _filled(rest if fields is None else map(fields.of, rest), room)
     if slimmer is not None:
         notes += (slimmer.note(),)
     elif is_cut:
@@ -323,17 +321,15 @@ def _slimmed(items: list[Any], room: int) -> tuple[list[Any], Slimmer | None]:
     return slim, slimmer
 
 
-def _filled(items: list[Any], room: int) -> tuple[list[Any], bool]:
+def _filled(items: Iterable[Any], room: int) -> tuple[list[Any], bool]:
     """The items that fit, from the start, and whether the first was cut: there is always one, so that a walk ends."""
     fitting: list[Any] = []
     spare = room - 1
     for item in items:
         spare -= size_within(item, spare) + 1
         if spare < 0:
-            break
+            return (fitting, False) if fitting else ([cut(item, room - 2)], True)
         fitting.append(item)
-    if items and not fitting:
-        return [cut(items[0], room - 2)], True
     return fitting, False
 
 
