@@ -102,8 +102,9 @@ def _curated(tools: Toolset, config: Config, key: str) -> Toolset:
     needs_consent = last_answer(table.consequential)
     is_included, is_excluded = as_predicate(table.include), as_predicate(table.exclude)
     tools = with_consent(tools, lambda tool: needs_consent(tool, renamed[tool.name]))
-    with _placed(config, key, "bind"):
-        tools = tools.bind(**table.bind)
+    if table.bind:  # Binding reads every tool's parameters.
+        with _placed(config, key, "bind"):
+            tools = tools.bind(**table.bind)
     kept = []
     for tool in tools:
         both = tool, renamed[tool.name]
