@@ -1,9 +1,10 @@
-"""The API of `api.json` and a chat model, on loopback. It does next to nothing, so that the clients are measured."""
+"""The APIs of `api.json` and `orders.json`, and a chat model. It does next to nothing, so that clients are measured."""
 
 import asyncio
 import json
 import re
 from functools import cache
+from urllib.parse import parse_qsl
 
 PIECE = 2**20
 ITEM = {"name": "A kettle, with a whistle and a lid", "price": 24.5, "tags": ["kitchen", "steel", "on sale"]}
@@ -13,7 +14,23 @@ ANSWER = {"choices": [{"index": 0, "finish_reason": "stop", "message": {"role": 
 @cache
 def reply(is_chat, count):
     items = [ITEM | {"name": f"{ITEM['name']} {number:06}"} for number in range(count)]
-    content = json.dumps(ANSWER if is_chat else items or ITEM, separators=(",", ":"))
+    return with_json(ANSWER if is_chat else items or ITEM)
+
+
+@cache
+def page_of_orders(query):
+    asked = {name: int(value) for name, value in parse_qsl(query)}
+    size, total = asked["per_page"], asked["among"]
+    start = (asked.get("page", 1) - 1) * size
+    orders = [
+        {"id": number, "buyer": {"name": f"Buyer {number}", "city": "Oslo"}, "item": ITEM, "remark": "Ring twice. " * 4}
+        for number in range(start, min(start + size, total))
+    ]
+    return with_json({"orders": orders, "total_count": total})
+
+
+def with_json(value):
+    content = json.dumps(value, separators=(",", ":"))
     return (
         f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n{content}".encode()
     )
@@ -39,6 +56,9 @@ async def converse(reader, writer):
                 await discard(reader, int(length[1]))
             if size := re.match(rb"GET /bytes/(\d+)", head):
                 await send_bytes(writer, int(size[1]))
+                continue
+            if query := re.match(rb"GET /orders\?(\S+)", head):
+                writer.write(page_of_orders(query[1].decode()))
                 continue
             count = re.search(rb"/items\?count=(\d+)", head)
             writer.write(reply(b"/chat/completions" in head, int(count[1]) if count else 0))
