@@ -11,6 +11,7 @@ from adapter._spec.model import Parameter
 from adapter._tools.results.sizes import as_json_text
 from adapter._tools.tool import Tool
 from adapter._tools.values import is_base64
+from adapter.typed._shapes import name_of
 
 Kind: TypeAlias = Literal["text", "number", "choice", "file", "base64", "object", "list", "union", "json"]
 
@@ -157,11 +158,16 @@ class _Builder:
         others = [branch for branch in branches if types_of(self._schemas.resolve(branch)) != ["null"]]
         if self._is_full(depth) or not others:
             return _ANY
-        options = tuple(replace(self.field(branch, depth + 1), name=_title(branch)) for branch in others)
+        options = tuple(self._option(branch, depth + 1) for branch in others)
         nullable = len(others) < len(branches) or any(option.nullable for option in options)
         if len(options) == 1:
             return replace(options[0], nullable=nullable)
         return _one_of(options, nullable)
+
+    def _option(self, branch: Json, depth: int) -> Field:
+        field = self.field(branch, depth)
+        name = branch.get("title") or name_of(branch) or self._schemas.resolve(branch).get("title")
+        return replace(field, name=str(name or _tag_of(field)))
 
 
 def _one_of(options: tuple[Field, ...], nullable: bool) -> Field:
@@ -174,11 +180,13 @@ def _one_of(options: tuple[Field, ...], nullable: bool) -> Field:
 
 def _choice(values: list[Any], kinds: list[str]) -> Field:
     choices = tuple(as_json_text(value) for value in values if value is not None)
-    return Field("choice", " or ".join(kinds) or "choice", nullable=None in values, choices=choices)
+    type = " or ".join("text" if kind == "string" else kind for kind in kinds)
+    return Field("choice", type or "choice", nullable=None in values, choices=choices)
 
 
-def _title(branch: Json) -> str:
-    return str(branch.get("title") or branch.get("$ref", "").rpartition("/")[2])
+def _tag_of(option: Field) -> str:
+    """The member that has one value only, as a discriminator has."""
+    return next((f"{each.name}: {each.choices[0]}" for each in option.fields if len(each.choices) == 1), "")
 
 
 def _as_typed(value: Any, field: Field) -> str:

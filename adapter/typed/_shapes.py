@@ -117,8 +117,7 @@ class ShapeReader:
     def read(self, schema: Json, name: str, depth: int = 0) -> Shape:
         """`name` is for a schema that has none of its own."""
         if "$ref" in schema:
-            own_name = schema["$ref"].removeprefix(DEFINITIONS)
-            if not re.fullmatch(r"(Merged|Schema|schema|items|_\d+)(_\d+)?", own_name):
+            if own_name := name_of(schema):
                 name = type_name(own_name, "Input" if self.for_requests else "")
             schema = self.schemas.definition(schema["$ref"])
         if id(schema) not in self._known:
@@ -225,6 +224,12 @@ def one_of(name: str, shapes: Iterable[Shape]) -> Shape:
 
 def options_of(shape: Shape) -> tuple[Shape, ...]:
     return shape.options if isinstance(shape, OneOf) else (shape,)
+
+
+def name_of(schema: Json) -> str:
+    """What the description calls the schema that this one refers to. Empty where the importer made the name up."""
+    name: str = schema.get("$ref", "").removeprefix(DEFINITIONS)
+    return "" if re.fullmatch(r"(Merged|Schema|schema|items|_\d+)(_\d+)?", name) else name
 
 
 def type_name(*parts: str) -> str:

@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from adapter._cli import main
+from adapter._web.fields import fields_of
 from adapter._web.markdown import to_html
 from tests.scripted import Say, calls
 from tests.servers import Reply
@@ -254,3 +255,14 @@ def test_no_two_modules_of_the_script_declare_the_same_name():
     ]
     names = re.findall(r"^(?:export )?(?:const|let|(?:async )?function\*?) ([\w$]+)", "\n".join(sources), re.MULTILINE)
     assert len(names) == len(set(names)) > 50
+
+
+@pytest.mark.parametrize(("more", "name"), [({"title": "A cat"}, "A cat"), ({}, 'kind: "cat"')])
+def test_the_options_of_a_discriminated_union_have_telling_names(describe, more, name):
+    mapping = {"cat": "#/components/schemas/Cat", "dog": "#/components/schemas/Dog"}
+    branches = [{"$ref": target} for target in mapping.values()]
+    pet = {"oneOf": branches, "discriminator": {"propertyName": "kind", "mapping": mapping}}
+    animals = {"Cat": having(kind=TEXT, lives=TEXT) | more, "Dog": having(kind=TEXT, bark=TEXT)}
+    _, plugin = describe({"/pets": posting("adopt", having(pet=pet))}, **animals)
+    [field] = fields_of(plugin.tools["adopt"]).fields
+    assert [option.name for option in field.fields] == [name, 'kind: "dog"']
