@@ -1,8 +1,9 @@
 """`adapter call`."""
 
 import base64
+import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import IO, Any
 import click
 
 from adapter import HttpTool, LimitExceeded, ServerEvent, Tool
-from adapter._cli.output import json_option, note, print_json, print_result, saving, say
+from adapter._cli.output import OUTPUT_FILE, json_option, note, print_json, print_result, saving, say
 from adapter._cli.sources import Opener, source_options
 from adapter._flow import iterate
 from adapter._net.messages import Deadline, RawResponse
@@ -24,7 +25,16 @@ from adapter._wire.replies import decode
 _WORTH_A_BAR = 2**20
 
 
-@click.command()
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            hint = f"An argument of the tool is given as {error.option_name.lstrip('-')}=VALUE, with no dashes."
+            raise click.UsageError(f"{error.format_message()}\n{hint}", ctx) from error
+
+
+@click.command(cls=_Command)
 @click.argument("source")
 @click.argument("name", metavar="TOOL")
 @click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
@@ -32,9 +42,7 @@ _WORTH_A_BAR = 2**20
 @click.option("--items", is_flag=True, help="Print every item of every page, as JSON lines.")
 @click.option("--pages", is_flag=True, help="Print each page.")
 @click.option("--stream", is_flag=True, help="Print events, JSON lines or bytes as they arrive.")
-@click.option(
-    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Save the reply, of any size, in this file."
-)
+@click.option("--output", "-o", type=OUTPUT_FILE, help="Save the reply, of any size, in this file.")
 @click.option("--no-validate", is_flag=True, help="Send values that the description does not allow.")
 @json_option
 @source_options
@@ -63,17 +71,23 @@ def command(
     arguments = _arguments(tool, pairs)
     if dry_run:
         (print_json if as_json else say)(tool.preview(**arguments))
-    elif items:
-        _print_items(tool.items(**arguments))
-    elif stream:
-        _print_items(tool.stream(**arguments))
-    elif pages:
-        for page in tool.pages(**arguments):
-            _print_body(page, as_json)
-    elif output is not None:
-        _save(tool, arguments, output)
-    else:
-        _print_reply(tool, arguments, as_json)
+        return
+    try:
+        if items:
+            _print_items(tool.items(**arguments))
+        elif stream:
+            _print_items(tool.stream(**arguments))
+        elif pages:
+            for page in tool.pages(**arguments):
+                _print_body(page, as_json)
+        elif output is not None:
+            _save(tool, arguments, output)
+        else:
+            _print_reply(tool, arguments, as_json)
+    except KeyboardInterrupt:
+        if tool._needs_consent(arguments):
+            note(f"\n{tool.name} may have taken effect: check before you repeat it.", fg="yellow", nl=False)
+        raise
 
 
 def _arguments(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -103,6 +117,7 @@ def _print_reply(tool: HttpTool, arguments: dict[str, Any], as_json: bool) -> No
                 error.add_note("Use --output FILE to save a reply of any size.")
             raise
         _print_whole(response.status, response.body, as_json)
+        _hint_at_items(tool, response.body, response.headers)
         return
     deadline = Deadline.after(tool.limits.timeout, tool.name)
     with closing(iterate(tool._download_flow(arguments))) as download:
@@ -111,9 +126,24 @@ def _print_reply(tool: HttpTool, arguments: dict[str, Any], as_json: bool) -> No
         is_binary = bool(content_type) and not is_json(content_type) and not is_text(content_type)
         start, is_whole = ([], False) if is_binary else _read_up_to(download, tool.limits.max_response_bytes, deadline)
         if is_whole:
-            _print_whole(head.status, decode(b"".join(start), content_type), as_json)
+            body = decode(b"".join(start), content_type)
+            _print_whole(head.status, body, as_json)
+            _hint_at_items(tool, body, head.headers)
         else:
             _copy(head, chain(start, download), sys.stdout.buffer)
+
+
+def _hint_at_items(tool: HttpTool, body: Any, headers: Mapping[str, str]) -> None:
+    """A first page looks like the whole list, above all where only the headers say otherwise."""
+    from adapter._tools.paging.detection import says_there_is_more
+
+    reply = tool._detector.envelope(body, headers)
+    if not reply.items or tool._detector.stated.style == "none":
+        return
+    if tool._is_paged and not reply.may_count_something_else and (reply.total or 0) > len(reply.items):
+        note(f"This is one page, with {len(reply.items):,} of {reply.total:,} items. --items goes on to the end.")
+    elif reply.link or reply.next_url or says_there_is_more(reply):
+        note("This is one page, and more follow. --items goes on to the end.")
 
 
 def _read_up_to(pieces: Iterator[bytes], most: int, deadline: Deadline) -> tuple[list[bytes], bool]:
@@ -162,6 +192,8 @@ def read_pairs(tool: Tool, pairs: tuple[str, ...]) -> dict[str, Any]:
 
 def split_pair(pair: str) -> tuple[str, str]:
     name, equals, text = pair.partition("=")
+    if pair.startswith("{"):
+        raise click.UsageError("Give each argument by itself, as NAME=VALUE or NAME:=JSON, and not all in one object.")
     if not equals or not name:
         raise click.UsageError(f"{pair!r} is not NAME=VALUE.")
     return name, text
@@ -181,6 +213,11 @@ def _value(tool: Tool, parameter: Parameter | None, text: str) -> Any:
         return file
     if parameter.binary:
         raise click.UsageError(f"{name} is binary: give it as {name}=@FILE.")
+    if text.startswith("@") and os.path.isfile(text[1:]):
+        raise click.UsageError(
+            f"{name} takes no file, so {text} would be sent as it stands. Give the content itself, "
+            f"or if you do mean this text, {name}:={write_json(text)} as JSON."
+        )
     return _text_or_json(parameter, _kinds(tool, parameter), text)
 
 
@@ -188,7 +225,9 @@ def _text_or_json(parameter: Parameter, kinds: set[str], text: str) -> Any:
     if kinds - {"null"} == {"array"} and "," in text and not text.startswith("["):
         name = parameter.name
         raise click.UsageError(f"{name} is an array: repeat {name}=ITEM for each item, or give {name}:=[...] as JSON.")
-    if parameter.location in ("body", "field") and not kinds:
+    # An object with a wrong member is read too, so that the error names that member.
+    is_object = kinds - {"null"} == {"object"} and text.startswith("{")
+    if is_object or (parameter.location in ("body", "field") and not kinds):
         with suppress(ValueError):
             return read_json(text)
     return text

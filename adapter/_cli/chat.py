@@ -9,7 +9,7 @@ import click
 from adapter._cli.chat_loop import converse
 from adapter._cli.models import embedder_options, model_options
 from adapter._cli.output import note, say
-from adapter._cli.sources import Opener, source_options
+from adapter._cli.sources import Opener, source_options, warn_of_missing_credentials
 from adapter._importing.plugin import Plugin
 from adapter._models.chat_model import ChatModel
 from adapter._models.embeddings.embedder import EmbedderChoice
@@ -59,6 +59,7 @@ def command(
     context = click.get_current_context()
     storage = context.with_resource(Storage(db)) if any([web, conversation, db]) else None
     plugins, review = _opened_for_page(opener, sources) if web else (opener.open_all(sources), None)
+    warn_of_missing_credentials(tool for plugin in plugins for tool in plugin.tools)
     chat = Chat(*plugins, model=model, system=system, embedder=embedder, code=code) if model else None
     if storage and web:
         from adapter._web.app import create_app

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from adapter._cli.output import ask_consent, explained, note, one_line, say, show_exactly
+from adapter._cli.output import ask_consent, explained, in_options, note, one_line, say, show_exactly
 from adapter._code.consent import APPROVE_REST, ScriptCall
 from adapter._text import shortened
 from adapter.chat._chat import Chat
@@ -121,7 +121,8 @@ def _show(events: Generator[Event, None, None]) -> None:
 def _show_result(result: CallResult) -> None:
     label = f"[{one_line(result.name)}: {result.outcome.replace('_', ' ')}]"
     if result.outcome in ("failed", "invalid", "unknown"):
-        note(f"{label} {shortened(one_line(result.text), 200)}", fg="red")
+        text = in_options(result.text) if result.outcome == "invalid" else result.text
+        note(f"{label} {shortened(one_line(text), 200)}", fg="red")
     else:
         note(label, fg="cyan")
 

@@ -71,7 +71,7 @@ def _plan(planner: ActionPlanner) -> None:
         if plan is None:
             say("    nothing fits", fg="cyan")
             continue
-        others = ", ".join(other.tool.name for other in plan.alternatives)
+        others = ", ".join(map(str, plan.alternatives))
         say(f"    {plan}{f', or perhaps {others}' if others else ''}", fg="cyan")
         if plan.missing:
             say(f"    not run, as it still needs {', '.join(plan.missing)}", fg="yellow")

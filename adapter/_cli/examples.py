@@ -7,7 +7,7 @@ import click
 
 from adapter import ChatModel, ModelError, Tool, Toolset
 from adapter._cli.models import model_options
-from adapter._cli.output import note, saving, say
+from adapter._cli.output import OUTPUT_FILE, note, saving, say
 from adapter._cli.sources import Opener, source_options
 from adapter._flow import drive
 from adapter._planning.by_model.teaching import examples_flow
@@ -19,7 +19,7 @@ from adapter._planning.files import examples_as_json, read_examples
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    type=OUTPUT_FILE,
     help="The file to write. Tools that already have examples in it keep them.",
 )
 @click.option("--count", type=click.IntRange(1, 50), default=8, show_default=True, help="Examples for each tool.")

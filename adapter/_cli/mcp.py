@@ -20,7 +20,7 @@ import click
 from adapter import Plugin, Toolset
 from adapter._cli.models import embedder_options
 from adapter._cli.output import note
-from adapter._cli.sources import Opener, source_options
+from adapter._cli.sources import Opener, source_options, warn_of_missing_credentials
 from adapter._importing.loading import is_config
 from adapter._models.embeddings.embedder import EmbedderChoice
 from adapter._net.listening import address_of, listen
@@ -175,6 +175,8 @@ def _open_catalogue(options: _Options, config: Config | None, signs_in: bool) ->
     click.get_current_context().call_on_close(catalogue.close)
     catalogue.start(may_be_empty=options.http and has_config)
     offer = catalogue.offer
+    if not signs_in:  # Those who sign in may bring their own.
+        warn_of_missing_credentials(offer.tools)
     if len(offer.shared) > MOST_TOOLS_IN_A_REQUEST:
         note(f"{len(offer.tools):,} tools are more than many models take: narrow them with --include, or use --search.")
     return catalogue

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import signal
 import sys
+import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +24,10 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 _AS_OPTIONS = {
     "give base_url": "give --base-url",
     "give it as base_url": "give it as --base-url",
+    "check base_url": "check --model-url",
+    "that base_url": "that --model-url",
+    "address: base_url": "address: --model-url",
+    "server's base_url": "server's --model-url",
     "headers=": "--header",
     "credentials={NAME: secret}": "--credential NAME=VARIABLE",
     "credentials=ANONYMOUS": "--anonymous",
@@ -30,6 +36,16 @@ _AS_OPTIONS = {
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+class _OutputFile(click.Path):
+    """A file to write. `-` means stdout, and so is the same as naming none."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return None if value == "-" else super().convert(value, param, ctx)
+
+
+OUTPUT_FILE = _OutputFile(dir_okay=False, writable=True, path_type=Path)
 
 
 def safe(text: object) -> str:
@@ -95,10 +111,23 @@ def show_exactly(text: str, **style: Any) -> None:
 def saving(path: str | Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` whole or not at all. A failure to write it ends the command."""
     try:
-        with replacing(path) as file:
+        with _unwinding_when_killed(), replacing(path) as file:
             yield file
     except OSError as error:
         raise click.ClickException(safe(f"Cannot write {path}: {error.strerror or error}")) from error
+
+
+@contextmanager
+def _unwinding_when_killed() -> Iterator[None]:
+    """By default SIGTERM ends Python on the spot, which would leave half a download in a hidden file."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def ask_consent(call: ToolCall) -> bool:
@@ -114,6 +143,11 @@ def explained(error: AdapterError) -> str:
         text = f"{error.call} needs consent"
     if isinstance(error, APIError):  # The server's own words stay as they are.
         return safe(text)
+    return in_options(text)
+
+
+def in_options(text: str) -> str:
+    """A message with the command line's options in place of Python's arguments."""
     for in_code, as_option in _AS_OPTIONS.items():
         text = text.replace(in_code, as_option)
     return safe(text)

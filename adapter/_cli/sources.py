@@ -3,20 +3,21 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from adapter import ANONYMOUS, Limits, OAuth, Plugin, Toolset
+from adapter import ANONYMOUS, CredentialError, HttpTool, Limits, OAuth, Plugin, Tool, Toolset
 from adapter._auth.token_file import use_stored_logins
+from adapter._cli.output import note
 from adapter._flow import drive
 from adapter._importing.assembly import Options, with_consent
 from adapter._importing.loading import import_source_flow, is_config
 from adapter._net.urls import public_form
 from adapter._text import variable_name
-from adapter._tools.selection import as_predicate, labels_of, mistakes_in
+from adapter._tools.selection import as_predicate, labels_of, matches, mistakes_in
 from adapter.errors import did_you_mean
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ class Opener:
     timeout: float | None = None
     root: str | None = None
     _labels_seen: set[str] = field(default_factory=set, init=False)
+    _tags_seen: set[str] = field(default_factory=set, init=False)
     _names_kept: set[str] = field(default_factory=set, init=False)
 
     def open(self, source: str) -> Plugin:
@@ -131,6 +133,9 @@ class Opener:
         if mistakes := mistakes_in([*self.include, *self.exclude, *self._consent_rules()], self._labels_seen):
             raise click.UsageError(f"Cannot choose the tools: {'; '.join(mistakes)}.")
         if self.narrows and not self._names_kept:
+            for tag in self.tags:
+                if not matches(self._tags_seen, [tag]):
+                    raise click.UsageError(f"No tool has the tag {tag!r}{did_you_mean(tag, self._tags_seen)}.")
             raise click.UsageError("No tool is left by these --include, --exclude, --tag and --method.")
 
     @property
@@ -186,6 +191,8 @@ class Opener:
 
     def _chosen(self, tools: Toolset) -> Toolset:
         self._labels_seen.update(labels_of(tools))
+        if self.tags:
+            self._tags_seen.update(tag for tool in tools for tag in tool.tags)
         included, excluded = as_predicate(self.include or "*"), as_predicate(self.exclude)
         tools = tools.filter(included, exclude=excluded, tag=self.tags or None, method=self.methods or None)
         self._names_kept.update(tools.names)
@@ -210,6 +217,28 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(opener=Opener(**own), **given)
 
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_opener)
+
+
+def warn_of_missing_credentials(tools: Iterable[Tool]) -> None:
+    """Or a forgotten credential would show only in what a model is told, some time later."""
+    names = [tool.name for tool in tools if isinstance(tool, HttpTool) and _lacks_credential(tool)]
+    if names:
+        which = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"
+        advice = "Give --credential or a config file's credentials, or --anonymous to try without."
+        note(f"A credential is missing, so {which} cannot be called. {advice}", fg="yellow")
+
+
+def _lacks_credential(tool: HttpTool) -> bool:
+    client = tool._api_client
+    supplied = {name.lower() for name, _ in client.home_headers}
+    supplied.update(each.wire_name.lower() for each in tool._declared if each.location == "header")
+    if client.cookies is not None:
+        supplied.add("cookie")
+    try:
+        client.credential_store.choose(tool._operation, tool.name, frozenset(supplied))
+    except CredentialError:
+        return True
+    return False
 
 
 def _entries_of(source: str) -> list[_Entry]:

@@ -4,16 +4,14 @@ from pathlib import Path
 
 import click
 
-from adapter._cli.output import note, saving
+from adapter._cli.output import OUTPUT_FILE, note, saving
 from adapter._cli.sources import Opener, source_options
 from adapter.typed.stubs import MARK, stub_module
 
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write this .py file, in place of stdout."
-)
+@click.option("-o", "--output", type=OUTPUT_FILE, help="Write this .py file, in place of stdout.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 unless --output is up to date.")
 @source_options
 def command(source: str, output: Path | None, check: bool, opener: Opener) -> None:

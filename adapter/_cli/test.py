@@ -71,7 +71,7 @@ def command(
         print_json(reports.as_json(outcomes))
     elif is_for_people:
         _print_summary(outcomes)
-    _hint_at_writes(outcomes)
+    _hint_at_options(outcomes)
     if junit is not None:
         _write_junit(junit, reports.as_junit(", ".join(plugin.name for plugin in plugins), outcomes))
     settle_baseline(run.baseline, update_baseline, run.found)
@@ -199,8 +199,11 @@ def _print_summary(outcomes: Sequence["Outcome"]) -> None:
     say(summary.format(**reports.totals(outcomes)), bold=True)
 
 
-def _hint_at_writes(outcomes: Sequence["Outcome"]) -> None:
+def _hint_at_options(outcomes: Sequence["Outcome"]) -> None:
+    from adapter.testing._live.operation_test import NEEDS_CREDENTIAL
     from adapter.testing._live.resources.permissions import WRITES_NOT_ALLOWED
 
+    if any(outcome.reason.startswith(NEEDS_CREDENTIAL) for outcome in outcomes):
+        note("To try the operations that need a credential, give --credential.", dim=True)
     if any(outcome.reason == WRITES_NOT_ALLOWED for outcome in outcomes):
         note("To try the operations that write, give --allow-writes.", dim=True)

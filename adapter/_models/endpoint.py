@@ -31,6 +31,7 @@ _ADVICE = {
     401: "the key is missing or wrong; pass api_key=, or set ADAPTER_API_KEY for the command line",
     403: "the key may not use this model",
     404: "check the model's name, and that base_url ends as the server expects (often in /v1)",
+    405: "check that base_url is a model server's, and ends as that expects (often in /v1)",
     429: "the rate limit or the quota is used up; try again later",
 }
 # llama.cpp and Ollama answer 500 to what a model or its template cannot take.

@@ -57,3 +57,10 @@ def test_piped_input_may_have_a_bom_and_must_be_text(chat, server):
     assert "Started afresh" in chat(b"\xef\xbb\xbf/reset\r\n").stderr
     result = chat(b"caf\xe9\n")
     assert (result.exit_code, "not utf-8 text" in result.stderr, server.requests) == (1, True, [])
+
+
+@pytest.mark.parametrize("status", [404, 405])
+def test_a_wrong_address_for_the_model_is_blamed_on_its_option(chat, server, status):
+    server.add(Fail(status))
+    said = chat("Hello\n").stderr
+    assert "--model-url" in said and "base_url" not in said

@@ -46,6 +46,7 @@ def test_without_its_credential_a_secured_operation_is_skipped_and_fails_nothing
     assert result.exit_code == 0
     assert "0 passed, 0 failed, 4 skipped" in result.stdout
     assert "needs the credential 'bearer'" in result.stdout
+    assert "give --credential" in result.stderr
 
 
 @pytest.mark.parametrize("two_operations", [True, False])

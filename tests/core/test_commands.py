@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -18,6 +19,7 @@ def test_the_demo_runs_from_start_to_end():
     ran = adapter("demo")
     assert ran.exit_code == 0
     assert '"text": "Buy milk"' in ran.stdout and "did you mean 'text'" in ran.stdout and "やることリスト" in ran.stdout
+    assert not re.search(r"or perhaps \w+(,|$)", ran.stdout, re.MULTILINE)  # Two calls may differ only in arguments.
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -81,6 +83,8 @@ def test_values_are_read_by_their_types(serve, tmp_path):
         (["call", "URL", "getTodo"], 1, "did you mean 'getTodos'"),
         (["call", "URL", "deleteTodo", "id=7"], 1, "answered 404"),
         (["call", "URL", "deleteTodo", "7"], 2, "NAME=VALUE"),
+        (["call", "URL", "deleteTodo", "--id", "7"], 2, "id=VALUE, with no dashes"),
+        (["call", "URL", "createTodo", '{"text": "a=b"}'], 2, "each argument by itself"),
         (["tools", "absent.yaml"], 1, "No such file"),
         (["tools", "URL", "--exclude", "deletetodo"], 2, "did you mean 'deleteTodo'"),
         (["tool"], 2, "did you mean 'tools'"),
@@ -114,3 +118,17 @@ def test_a_description_cannot_drive_the_terminal(serve):
     for words in (["tools"], ["tools", "act"], ["call", "act"]):
         shown = adapter(words[0], f"{server.url}/api", *words[1:], color=True).output.replace("\x1b[", "")
         assert "\\u009b" in shown and not set(shown) & set("\x1b\x07\x9b\u202e")
+
+
+def test_a_misspelt_tag_is_named(serve):
+    server = serve({"/api": describe(tags=["issue"])})
+    assert "tag 'isue' (did you mean 'issue'?)" in adapter("tools", f"{server.url}/api", "--tag", "isue").stderr
+
+
+@pytest.mark.parametrize("command", [["mcp"], ["chat", "--model", "m", "--model-url", "http://127.0.0.1:1/v1"]])
+@pytest.mark.parametrize("options", [[], ["--credential", "KEY"], ["--header", "X-Key=KEY"], ["--anonymous"]])
+def test_a_missing_credential_is_named_at_the_start(serve, monkeypatch, command, options):
+    monkeypatch.setattr("adapter._cli.mcp._serve_stdio", lambda *_: None)
+    server = serve({"/api": secured({"key": {"type": "apiKey", "in": "header", "name": "X-Key"}}, [{"key": []}])})
+    ran = adapter(*command, f"{server.url}/api", *options, env={"KEY": "s3cret"})
+    assert (ran.exit_code, "act cannot be called. Give --credential" in ran.stderr) == (0, not options)

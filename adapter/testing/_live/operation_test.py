@@ -17,6 +17,7 @@ from adapter.testing._live.safety.fixtures import are_distinct, is_worth_trying,
 from adapter.testing._live.safety.guard import Marking
 from adapter.testing._live.safety.items import entries_of
 
+NEEDS_CREDENTIAL = "it needs the credential"
 _BAD_INPUT = (400, 422)
 _IN_USE = re.compile(rb"already|duplicate|unique|taken|in use", re.IGNORECASE)
 _IGNORES_OPTIONS = "The server ignores an invalid value of an optional parameter, so a caller's slip goes unnoticed."
@@ -100,7 +101,7 @@ class _OperationTest:
         except CredentialError as error:
             yield from self._try_credential(least, "none")
             needed = " and ".join(repr(scheme.name) for scheme in endpoint.schemes)
-            raise Untestable(f"it needs the credential {needed}") from error
+            raise Untestable(f"{NEEDS_CREDENTIAL} {needed}") from error
         try:
             probes = yield from self._prepare(probes)
             yield from self._try_probes(probes)
