@@ -12,7 +12,16 @@ from typing import IO, Any
 import click
 
 from adapter import HttpTool, LimitExceeded, ServerEvent, Tool
-from adapter._cli.output import OUTPUT_FILE, json_option, note, print_json, print_result, saving, say
+from adapter._cli.output import (
+    OUTPUT_FILE,
+    json_option,
+    note,
+    print_json,
+    print_result,
+    saving,
+    say,
+    warn_of_stopped_write,
+)
 from adapter._cli.sources import Opener, source_options
 from adapter._flow import iterate
 from adapter._net.messages import Deadline, RawResponse
@@ -86,7 +95,7 @@ def command(
             _print_reply(tool, arguments, as_json)
     except KeyboardInterrupt:
         if tool._needs_consent(arguments):
-            note(f"\n{tool.name} may have taken effect: check before you repeat it.", fg="yellow", nl=False)
+            warn_of_stopped_write(tool.name)
         raise
 
 

@@ -8,9 +8,19 @@ from typing import Any
 
 import click
 
-from adapter._cli.output import ask_consent, explained, in_options, note, one_line, say, show_exactly
+from adapter._cli.output import (
+    ask_consent,
+    explained,
+    in_options,
+    note,
+    one_line,
+    say,
+    show_exactly,
+    warn_of_stopped_write,
+)
 from adapter._code.consent import APPROVE_REST, ScriptCall
 from adapter._text import shortened
+from adapter._tools.tool import ToolCall
 from adapter.chat._chat import Chat
 from adapter.chat.events import CallResult, Event, Reply, Text, Thinking
 from adapter.errors import AdapterError
@@ -78,13 +88,23 @@ def _take_turn(chat: Chat, events: Generator[Event, None, None]) -> bool:
                 shown_code, decision = call.code, _ask_about_script(call)
             else:
                 decision = ask_consent(call)
-            _show(chat.stream_resume({call.id: decision}))
+            _decide(chat, call, decision)
     except AdapterError as error:
         note(f"{explained(error)}\nNothing is lost: /retry goes on from here.", fg="red")
         return False
     except (KeyboardInterrupt, click.Abort):
         note("\nStopped. /retry goes on from here.", dim=True)
     return True
+
+
+def _decide(chat: Chat, call: ToolCall, decision: Any) -> None:
+    waiting = chat.history._open_calls[0]
+    try:
+        _show(chat.stream_resume({call.id: decision}))
+    except KeyboardInterrupt:
+        if decision and waiting in chat.history._open_calls:
+            warn_of_stopped_write(call.tool.name)
+        raise
 
 
 def _show_script(code: str) -> None:

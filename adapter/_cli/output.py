@@ -136,6 +136,10 @@ def ask_consent(call: ToolCall) -> bool:
     return click.confirm(f"Run {safe(call.tool.name)}?", default=False, err=True)
 
 
+def warn_of_stopped_write(tool: str) -> None:
+    note(f"\n{tool} may have taken effect: check before you repeat it.", fg="yellow", nl=False)
+
+
 def explained(error: AdapterError) -> str:
     """An error's message, in the command line's terms."""
     text = " ".join([str(error), *getattr(error, "__notes__", ())])

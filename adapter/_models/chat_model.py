@@ -132,6 +132,8 @@ class ChatModel:
         return answer
 
     def _request(self, messages: Messages, tools: Definitions, settings: Json, *, stream: bool) -> Request:
+        if isinstance(messages, str | Mapping):
+            raise ArgumentError("ChatModel", ['messages must be a list, as in [{"role": "user", "content": "Hello"}]'])
         return Request(self._api, messages_for(self.name, messages), tools, self.settings | settings, stream)
 
     def _answer_flow(self, request: Request) -> Flow[Completion]:

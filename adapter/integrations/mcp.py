@@ -12,7 +12,7 @@ with needs_extra("mcp"):
 
     from adapter.integrations._mcp.catalogue import Catalogue, Offer
     from adapter.integrations._mcp.handlers import Handlers
-    from adapter.integrations._mcp.server import server_for
+    from adapter.integrations._mcp.server import check_server, server_for
     from adapter.integrations._mcp.store import MemoryStore
 
 __all__ = ["mcp_server", "serve_stdio"]
@@ -41,6 +41,7 @@ async def serve_stdio(server: Server[Any]) -> None:
     Args:
         server: What `mcp_server` returned.
     """
+    check_server("serve_stdio", server)
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, options)

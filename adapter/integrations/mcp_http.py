@@ -10,6 +10,7 @@ with needs_extra("mcp"):
     from starlette.applications import Starlette
 
     from adapter.integrations._mcp.http import app_for
+    from adapter.integrations._mcp.server import check_server
     from adapter.integrations._mcp.store import MemoryStore
 
 __all__ = ["http_app"]
@@ -28,5 +29,6 @@ def http_app(server: Server[Any], *, token: str | None = None, allowed_origins: 
     Raises:
         CredentialError: The token is empty, or cannot stand in a header.
     """
+    check_server("http_app", server)
     origins = [allowed_origins] if isinstance(allowed_origins, str) else allowed_origins
     return app_for(server, MemoryStore(), token=token, allowed_origins=origins)

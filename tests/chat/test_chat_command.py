@@ -64,3 +64,14 @@ def test_a_wrong_address_for_the_model_is_blamed_on_its_option(chat, server, sta
     server.add(Fail(status))
     said = chat("Hello\n").stderr
     assert "--model-url" in said and "base_url" not in said
+
+
+@pytest.mark.parametrize("during", ["adapter.HttpTool._open", "adapter._cli.chat_loop._show_result"])
+def test_ctrl_c_owns_up_to_a_write_only_while_it_is_under_way(chat, server, monkeypatch, during):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(during, interrupt)
+    server.add(calls(createTodo={"text": "milk"}), "Added.")
+    said = chat("Add milk\ny\n").stderr
+    assert "Stopped." in said and ("createTodo may have taken effect" in said) == during.endswith("_open")

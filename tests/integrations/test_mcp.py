@@ -21,9 +21,9 @@ from click.testing import CliRunner
 from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
-from adapter import CredentialError, Plugin, read_only
+from adapter import ArgumentError, CredentialError, Plugin, read_only
 from adapter._cli import main
-from adapter.integrations.mcp import mcp_server
+from adapter.integrations.mcp import mcp_server, serve_stdio
 from adapter.integrations.mcp_http import http_app
 from tests.servers import Reply, running
 
@@ -416,3 +416,9 @@ def test_the_search_is_prepared_before_it_is_asked_for_and_holds_up_nothing(serv
             return [listed, *await searches]
 
     assert not any(result.is_error for result in asyncio.run(run()))
+
+
+def test_a_plugin_in_place_of_its_server_is_refused_at_once(todo):
+    for serve in http_app, lambda plugin: asyncio.run(serve_stdio(plugin)):
+        with pytest.raises(ArgumentError, match="a Plugin is no server: pass it to mcp_server"):
+            serve(todo)

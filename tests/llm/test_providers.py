@@ -387,3 +387,9 @@ def test_the_command_line_passes_settings_and_the_api(server):
     assert (server.requests[0]["temperature"], server.requests[0]["reasoning"]) == (0.5, {"effort": "low"})
     for wrong in ("temperature", "api_key=sk-1", "stop=[END", "timeout=soon"):
         assert CliRunner().invoke(hello, [*options, "--model-setting", wrong]).exit_code == 2
+
+
+@pytest.mark.parametrize("messages", ["Hello", {"role": "user", "content": "Hello"}])
+def test_one_message_in_place_of_a_list_is_refused(server, messages):
+    with pytest.raises(ArgumentError, match="messages must be a list"):
+        ChatModel("any", base_url=server.base_url).complete(messages)

@@ -10,6 +10,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
+from adapter.errors import ArgumentError
 from adapter.integrations._mcp.catalogue import LiveCatalogue
 from adapter.integrations._mcp.content import instructions_for, name_of
 from adapter.integrations._mcp.handlers import Handlers
@@ -29,6 +30,11 @@ def server_for(handlers: Handlers, name: str | None = None, instructions: str | 
     if isinstance(handlers.catalogue, LiveCatalogue):
         handlers.catalogue.on_change = _Announcer(server, handlers).announce
     return server
+
+
+def check_server(function: str, server: object) -> None:
+    if not isinstance(server, Server):
+        raise ArgumentError(function, [f"a {type(server).__name__} is no server: pass it to mcp_server first"])
 
 
 def _own_version() -> str:
