@@ -298,3 +298,36 @@ def test_an_error_with_the_status_200_is_no_empty_page(serve):
     server = serve(default=lambda seen: {"ok": False, "error": "ratelimited"} if seen.query else first)
     with pytest.raises(PagingError):
         list(live(server, describe(parameter("cursor"))).tools["act"].items())
+
+
+@pytest.mark.parametrize("topics", [[], None, ["ml"], numbered(2)])
+@pytest.mark.parametrize(
+    ("path", "thing"),
+    [("/repos/{key}", {"id": 7}), ("/repos/{key}", {"name": "ann"}), ("/{key}/me", {"id": 7, "login": "ann"})],
+)
+def test_a_list_inside_one_thing_is_given_only_when_it_is_asked_for(serve, path, thing, topics):
+    server = serve(default=thing | {"topics": topics})
+    tool = live(server, describe(parameter("key", "path"), path=path)).tools["act"]
+    with pytest.raises(PagingError, match="one thing"):
+        list(tool.items(key="a"))
+    assert list(tool.pages(key="a")) == [thing | {"topics": topics}]
+    if topics is not None:
+        assert list(tool.with_options(paging=Paging(items="topics")).items(key="a")) == topics
+
+
+@pytest.mark.parametrize("rows", [[], numbered(2)])
+@pytest.mark.parametrize(
+    ("path", "name", "around", "key", "more"),
+    [
+        ("/in/{key}", "act", {}, "matches", []),
+        ("/{key}/lookup", "act", {"id": "request-1"}, "matches", []),
+        ("/{key}/tags", "act", {"id": 7, "name": "ann"}, "tags", []),
+        ("/in/{key}", "act", {"id": 7, "name": "ann"}, "results", []),
+        ("/in/{key}", "searchAll", {"id": "request-1"}, "matches", []),
+        ("/in/{key}", "act", {"id": "request-1", "next": None}, "matches", []),
+        ("/in/{key}", "act", {"id": 7, "name": "ann"}, "tracks", [number("offset"), LIMIT]),
+    ],
+)
+def test_a_real_list_may_be_empty_and_have_an_id_beside_it(serve, rows, path, name, around, key, more):
+    document = describe(parameter("key", "path"), *more, path=path, operationId=name)
+    assert list(live(serve(default=around | {key: rows}), document).tools[name].items(key="a")) == rows

@@ -24,6 +24,8 @@ _ANY_TOKEN = re.compile(r"(page)?(cursor|marker|token)|last(id|key)|bookmark")
 _SURELY_A_TOKEN = re.compile(r"next(page)?(token|cursor|marker)?|next(offset|pagenumber)|continuationtoken")
 _LISTING_ENDINGS = frozenset({"search", "query", "filter", "paginate"})
 _LISTING_VERBS = _LISTING_ENDINGS | {"list", "lists", "find", "get", "read", "describe", "fetch", "retrieve", "browse"}
+_SEARCHING_WORDS = _LISTING_ENDINGS | {"list", "find"}
+_OWN_NAMES = ("name", "title", "login", "username", "email", "Name", "Title")
 _TAKING_VERBS = frozenset({"process", "migrate", "receive", "pull", "consume", "dequeue", "pop", "reindex", "backfill"})
 """A POST that starts with one of these may take a cursor, yet changes what it goes through."""
 _IN_LIST_ORDER = frozenset({"after", "startingafter", "startafter", "pageafter", "lastid", "lastseenid"})
@@ -78,6 +80,20 @@ class Detector:
         last_step = effects.words_of(operation.path.rstrip("/").rpartition("/")[2])
         firsts = name[:1] + last_step[:1] + effects.words_of(operation.summary)[:1]
         return not _LISTING_VERBS.isdisjoint(firsts) or not _LISTING_ENDINGS.isdisjoint(name[-1:] + last_step[-1:])
+
+    def gives_one_thing(self, reply: Envelope) -> bool:
+        """Whether any list in the reply is only a detail, as a repository's topics are.
+
+        One sign is too little, since a real list may come with the id of its request or the name of its owner.
+        """
+        operation, body = self._operation, reply.body
+        if self.stated.items or reply.has_named_list or not isinstance(body, dict):
+            return False
+        if not _SEARCHING_WORDS.isdisjoint(effects.words_of(operation.operation_id or "")):
+            return False
+        has_name = any(isinstance(body.get(key), str) for key in _OWN_NAMES)
+        signs = [id_of(body) is not None, has_name, operation.path.rstrip("/").endswith("}")]
+        return signs.count(True) >= 2
 
     def check_parameter(self) -> None:
         """Raises `ArgumentError` for a stated parameter that cannot be set. A GET takes any as part of its query."""

@@ -98,7 +98,12 @@ class Envelope:
         """Whether the reply is an item that holds a list, as an order holds its lines, and not a page of a list."""
         if id_of(self.body) is None or any(key_of(name).startswith(("hasmore", "hasnext")) for name in self.body):
             return False
-        return not (self.items is not None and self.path and _names_the_list(self.path, self._nouns))
+        return not self.has_named_list
+
+    @property
+    def has_named_list(self) -> bool:
+        """Whether the list is called as lists usually are, or as the operation's path calls it."""
+        return self.items is not None and bool(self.path and _names_the_list(self.path, self._nouns))
 
     def at(self, place: str) -> Any:
         """The value at a dotted path or in a header, or None."""

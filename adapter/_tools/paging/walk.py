@@ -118,6 +118,12 @@ class Walker(NamedTuple):
         return page
 
     def _items_of(self, page: Page, position: Position) -> list[Any]:
+        if page.is_alone and self.detector.gives_one_thing(page.reply):
+            place = ".".join(page.reply.path or ()) or "data.rows"
+            raise PagingError(
+                f"The reply of {self.tool} is one thing, not a list, so a plain call gives all of it. For a list "
+                f"inside it, say which, as in tool.with_options(paging=Paging(items={place!r:.100}))"
+            )
         if page.items is not None:
             return page.items
         body = page.reply.body
