@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from adapter._spec import keywords
 from adapter._spec.conversion import choices
-from adapter._spec.conversion.discriminators import Discriminators, name_subtypes, property_name
+from adapter._spec.conversion.discriminators import BRANCH_NAME, Discriminators, name_subtypes, property_name
 from adapter._spec.conversion.merge_patch import as_merge_patch
 from adapter._spec.conversion.merging import merge, parts_of, without_ignored
-from adapter._spec.document import Document, Json, NodeKey, is_true, list_of, object_of
+from adapter._spec.document import Document, Json, NodeKey, is_true, list_of, object_of, text_of
 from adapter._spec.names import identifier, unique
 from adapter._spec.patterns import compiles
 
@@ -148,7 +148,7 @@ class Schemas:
         reference = _sole_reference(parts)
         schema: Json
         if reference is None:
-            schema, parts = {"$ref": self._name(node, "Merged")}, [node]
+            schema, parts = {"$ref": self._name(node, text_of(node, BRANCH_NAME) or "Merged")}, [node]
         else:
             schema = self._reference_to(reference)
             if schema and any(map(_is_nullable, parts)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+from adapter._spec.conversion.discriminators import TAGGED
 from adapter._spec.document import Json
 from adapter._spec.keywords import is_binary, types_of
 from adapter._spec.model import Parameter
@@ -166,7 +167,7 @@ class _Builder:
 
     def _option(self, branch: Json, depth: int) -> Field:
         field = self.field(branch, depth)
-        name = branch.get("title") or name_of(branch) or self._schemas.resolve(branch).get("title")
+        name = branch.get("title") or name_of(branch).partition(TAGGED)[0] or self._schemas.resolve(branch).get("title")
         return replace(field, name=str(name or _tag_of(field)))
 
 

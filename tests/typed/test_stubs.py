@@ -267,3 +267,18 @@ def use(functions: api.Functions) -> int:
     functions.act(colour="red")  # wrong
     return functions.act(pet={"kind": "Cat", "lives": 9}, price=Decimal("1.10"), rank=1)["pet"]["lives"]
 """)
+
+
+def test_the_branches_of_a_discriminated_union_keep_their_names(tool_for):
+    cat = {"properties": {"kind": {"const": "cat"}, "lives": TEXT}, "required": ["kind"]}
+    dog = {"properties": {"kind": TEXT, "bark": TEXT}}
+    mapping = {"cat": "Cat", "dog": "Dog"}
+    pet = {"oneOf": [ref("Cat"), ref("Dog")], "discriminator": {"propertyName": "kind", "mapping": mapping}}
+    tool = tool_for({"properties": {"pet": pet, "cat": ref("Cat"), "dog": ref("Dog")}}, Cat=cat, Dog=dog)
+    source = stub_module([tool])
+    assert "pet: CatInput | DogTaggedInput" in source and "Cat | DogTagged" in source
+    assert "cat: CatInput" in source and "dog: DogInput" in source and "_2" not in source
+    tool.check({"pet": {"kind": "cat"}, "dog": {}})
+    for wrong in ({}, {"kind": "fox"}):
+        with pytest.raises(adapter.ArgumentError):
+            tool.check({"pet": wrong})

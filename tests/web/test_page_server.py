@@ -257,12 +257,10 @@ def test_no_two_modules_of_the_script_declare_the_same_name():
     assert len(names) == len(set(names)) > 50
 
 
-@pytest.mark.parametrize(("more", "name"), [({"title": "A cat"}, "A cat"), ({}, 'kind: "cat"')])
-def test_the_options_of_a_discriminated_union_have_telling_names(describe, more, name):
-    mapping = {"cat": "#/components/schemas/Cat", "dog": "#/components/schemas/Dog"}
-    branches = [{"$ref": target} for target in mapping.values()]
+def test_the_options_of_a_discriminated_union_have_telling_names(describe):
+    mapping = {"cat": "#/components/schemas/Cat"}
+    branches = [{"$ref": mapping["cat"]}, having(kind={"enum": ["dog"]}, bark=TEXT)]
     pet = {"oneOf": branches, "discriminator": {"propertyName": "kind", "mapping": mapping}}
-    animals = {"Cat": having(kind=TEXT, lives=TEXT) | more, "Dog": having(kind=TEXT, bark=TEXT)}
-    _, plugin = describe({"/pets": posting("adopt", having(pet=pet))}, **animals)
+    _, plugin = describe({"/pets": posting("adopt", having(pet=pet))}, Cat=having(kind=TEXT, lives=TEXT))
     [field] = fields_of(plugin.tools["adopt"]).fields
-    assert [option.name for option in field.fields] == [name, 'kind: "dog"']
+    assert [option.name for option in field.fields] == ["Cat", 'kind: "dog"']

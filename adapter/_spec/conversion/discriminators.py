@@ -6,7 +6,13 @@ from typing import Any
 from adapter._spec.conversion.choices import declarations_in
 from adapter._spec.document import Document, Json, list_of, object_of, text_of
 
+BRANCH_NAME = "x-adapter-branch-name"
+"""The key under which a branch that is made here says what to call it."""
+TAGGED = "_tagged"
+"""It ends that name, which leaves the plain one to the schema itself."""
+
 _VALUE_KEYS = ("x-ms-discriminator-value", "x-discriminator-value")
+_COMPOSING = frozenset({"allOf", "anyOf", "oneOf", "discriminator"})
 # Past this, as for a base of every entity in an API, the choice would cost more to check and show than it tells.
 _MOST_SUBTYPES = 100
 
@@ -36,7 +42,7 @@ class Discriminators:
     def branches(self, node: Json, listed: list[Any]) -> list[Any]:
         """The branches of a `oneOf` or `anyOf` that stands beside a discriminator."""
         mapped = self._mapped_values(node)
-        return [self._branch(branch, node, mapped) for branch in listed]
+        return [each if self._tags_itself(each, node, mapped) else self._branch(each, node, mapped) for each in listed]
 
     def subtypes(self, parent: Json) -> list[Json]:
         """A branch for each schema that inherits from `parent` or that its mapping names, and one for any other."""
@@ -74,6 +80,16 @@ class Discriminators:
         shown = self._document.derive({"allOf": [properties[name], {"examples": values[:1]}]}, subtype)
         return self._document.derive(merged | {"properties": properties | {name: shown}}, merged)
 
+    def _tags_itself(self, branch: Any, owner: Json, mapped: dict[int, list[str]]) -> bool:
+        """Whether a branch already requires its one value, so that the discriminator adds nothing to it."""
+        name, target = property_name(owner), self._document.follow(branch) or {}
+        if name not in list_of(target, "required") or not _COMPOSING.isdisjoint(target):
+            return False
+        declared = self._document.follow(object_of(target, "properties").get(name)) or {}
+        own = [declared["const"]] if "const" in declared else list_of(declared, "enum")
+        values = mapped.get(id(target)) or _declared_values(target)
+        return len(own) == 1 and values in ([], own)
+
     def _branch(self, branch: Any, owner: Json, mapped: dict[int, list[str]]) -> Any:
         name = property_name(owner)
         target = self._document.target(branch) if isinstance(branch, dict) and "$ref" in branch else None
@@ -83,6 +99,7 @@ class Discriminators:
         key = id(target), name, tuple(values)
         if key not in self._tagged:
             tagged: Json = {"allOf": [branch], "properties": {name: self._tag(branch, target, name, values)}}
+            tagged[BRANCH_NAME] = branch["$ref"].rpartition("/")[2] + TAGGED
             is_real = bool(values or declarations_in(branch, name, self._document))
             if is_real and "defaultMapping" not in object_of(owner, "discriminator"):
                 tagged["required"] = [name]
