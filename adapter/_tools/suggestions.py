@@ -1,5 +1,6 @@
 """The tool that a wrong name may have meant. A model takes a hint at its word, so a read never suggests a write."""
 
+import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher, get_close_matches
 
@@ -16,6 +17,7 @@ _EFFECTS = {
 _BY_METHOD = {**dict.fromkeys(SAFE_METHODS, "reads"), "DELETE": "deletes"}
 _FETCHING = frozenset({"list", "get", "read", "fetch", "retrieve", "show", "find", "search", "query"})
 _CANDIDATES = 30
+_SEPARATOR = re.compile(r"[\W_]")
 
 
 def hint_for(name: str, tools: Mapping[str, Tool]) -> str:
@@ -35,7 +37,9 @@ def hint_for(name: str, tools: Mapping[str, Tool]) -> str:
             by_name += 0.3
         return 2 * by_subject + by_name
 
-    fitting = [known for known in near if _effect_of(tools[known]) == wanted or _is_a_slip(name, known)]
+    if slips := [known for known in near if _is_a_slip(name, known)]:
+        return f" (did you mean {max(slips, key=lambda known: _likeness_in_spelling(name, known))!r}?)"
+    fitting = [known for known in near if _effect_of(tools[known]) == wanted]
     return f" (did you mean {max(fitting, key=likeness)!r}?)" if fitting else ""
 
 
@@ -73,9 +77,15 @@ def _effect_of(tool: Tool) -> str:
 def _is_a_slip(name: str, known: str) -> bool:
     """Whether a name differs only in its spelling, and has no verb that says it means something else."""
     plain, plain_known = "".join(words_of(name)), "".join(words_of(known))
-    if plain == plain_known:
+    if plain and plain == plain_known:
         return True
     has_verb = _verb_in(words_of(name)) is not None
     if has_verb or plain[:1] != plain_known[:1] or abs(len(plain) - len(plain_known)) > 2:
         return False
-    return SequenceMatcher(None, plain, plain_known).ratio() >= 0.85
+    if any(verb in plain and verb not in plain_known for verb in _FETCHING):  # As `usergetkey` is to `userSetKey`.
+        return False
+    return _likeness_in_spelling(name, known) >= 0.85
+
+
+def _likeness_in_spelling(name: str, known: str) -> float:
+    return SequenceMatcher(None, *(_SEPARATOR.sub("", each.casefold()) for each in (name, known))).ratio()

@@ -292,3 +292,21 @@ def test_a_chosen_member_is_shown_whole_however_long(serve):
     tools = live(serve(default=rows), describe()).tools
     shown = [row["body"] for part in follow(lambda: tools, {"_fields": ["body"]}) for row in part]
     assert "".join(shown) == "".join(row["body"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("asked", "suggested"),
+    [
+        ("usergetcurent", "userGetCurrent"),
+        ("USERGETCURRENT", "userGetCurrent"),
+        ("userGetCurent", "userGetCurrent"),
+        ("usergt", "userGet"),
+        ("usersetky", "userSetKey"),
+        ("usergetkey", "userGet"),
+    ],
+)
+def test_a_misspelt_name_suggests_the_nearest_spelling(asked, suggested):
+    methods = {"userGet": "get", "userGetCurrent": "get", "userSetKey": "put"}
+    paths = {f"/{name}": {method: {"operationId": name}} for name, method in methods.items()}
+    error = json.loads(adapter.import_plugin_from_spec(describe() | {"paths": paths}).tools.dispatch(asked))["error"]
+    assert f"did you mean '{suggested}'" in error
