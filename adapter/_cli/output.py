@@ -17,7 +17,7 @@ from adapter._files import replacing
 from adapter._text import visible
 from adapter._tools.tool import ToolCall
 from adapter._wire.json_text import write_json
-from adapter.errors import AdapterError, APIError, ConsentRequired
+from adapter.errors import AdapterError, APIError, ArgumentError, ConsentRequired
 
 # Escape sequences, what reorders text, and what UTF-8 cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -142,7 +142,10 @@ def warn_of_stopped_write(tool: str) -> None:
 
 def explained(error: AdapterError) -> str:
     """An error's message, in the command line's terms."""
-    text = " ".join([str(error), *getattr(error, "__notes__", ())])
+    notes = getattr(error, "__notes__", ())
+    text = " ".join([str(error), *notes])
+    if isinstance(error, ArgumentError) and notes:
+        text = f"{error}. Expected {'; '.join(notes)}"
     if isinstance(error, ConsentRequired) and not error.declined:
         text = f"{error.call} needs consent"
     if isinstance(error, APIError):  # The server's own words stay as they are.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
@@ -93,8 +92,7 @@ def named_origin(url: str, what: str) -> Origin:
     try:
         return split_url(url)[0]
     except BlockedAddress as error:
-        hint = ": use import_plugin_from_file for a file" if os.path.exists(url.removeprefix("file://")) else ""
-        raise PluginImportError(public_form(url), f"{what} must be a whole http:// or https:// URL{hint}") from error
+        raise PluginImportError(public_form(url), f"{what} must be a whole http:// or https:// URL") from error
 
 
 def assemble(found: Found, api_client: ApiClient, options: Options) -> Plugin:

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -26,6 +27,8 @@ from adapter.limits import Limits
 
 _AS_VARIABLE = 'give the name of an environment variable, as in { env = "API_TOKEN" }, and never the secret itself'
 _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
+_PLACE = re.compile(r"\(at line (\d+), column (\d+)\)$")
+_SPACES_AND_QUOTES = ("Zs", "Cf", "Pi", "Pf")
 _SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|session|signature", re.IGNORECASE)
 
 
@@ -250,18 +253,32 @@ def read_config(path: str | os.PathLike[str]) -> Config:
     """Raises `PluginImportError`, which names the place of each mistake."""
     file = Path(os.path.abspath(os.path.expanduser(path)))
     try:
-        checked = _File.model_validate(tomllib.loads(file.read_text("utf-8-sig")))
+        text = file.read_text("utf-8-sig")
+        checked = _File.model_validate(tomllib.loads(text))
     except OSError as error:
         raise _invalid(file, error.strerror or str(error)) from error
     except UnicodeDecodeError as error:
         raise _invalid(file, "it is not UTF-8 text: save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
-        raise _invalid(file, f"it is not valid TOML: {error}") from None
+        raise _not_toml(file, text, error) from None
     except ValidationError as error:
         # pydantic's own message quotes the value, which may be a secret that was written there by mistake.
         faults = [_at(fault["loc"], _reason(fault)) for fault in error.errors()]
         raise _invalid(file, "; ".join(faults)) from None
     return Config(file, checked.plugins, checked.mcp)
+
+
+def _not_toml(file: Path, text: str, error: tomllib.TOMLDecodeError) -> PluginImportError:
+    """Text that was copied from a page brings characters which look right, or cannot be seen."""
+    if place := _PLACE.search(str(error)):
+        line, column = int(place[1]), int(place[2])
+        rest = text.split("\n")[line - 1][column - 1 :]
+        if rest.startswith("```"):
+            return _invalid(file, "it has a Markdown fence: remove that", line)
+        if rest and not rest[0].isascii() and unicodedata.category(rest[0]) in _SPACES_AND_QUOTES:
+            name = unicodedata.name(rest[0]).lower()
+            return _invalid(file, f"it has a {name} at column {column}, where TOML needs plain spaces and quotes", line)
+    return _invalid(file, f"it is not valid TOML: {error}")
 
 
 def _reason(fault: Any) -> str:
@@ -277,5 +294,5 @@ def _at(place: tuple[str | int, ...], cause: str) -> str:
     return f"{'.'.join(keys)}: {cause}" if keys else cause
 
 
-def _invalid(file: Path, cause: str) -> PluginImportError:
-    return PluginImportError(str(file), cause, code="invalid_config")
+def _invalid(file: Path, cause: str, line: int | None = None) -> PluginImportError:
+    return PluginImportError(str(file), cause, line=line, code="invalid_config")

@@ -11,7 +11,7 @@ from adapter._auth.oauth import OAuth
 from adapter._flow import Flow, adrive, blocking, drive
 from adapter._importing.assembly import Options, chosen_tools, with_consent
 from adapter._importing.config import BasicLogin, Config, Credential, OAuthClient, ToolTable, read_config
-from adapter._importing.loading import import_source_flow
+from adapter._importing.loading import import_source_flow, refuse_other_source
 from adapter._importing.overlays import listed_overlays
 from adapter._importing.plugin import Plugin
 from adapter._tools.http_tool import HttpTool
@@ -41,6 +41,7 @@ async def aimport_plugins_from_config(path: str | os.PathLike[str], **options: U
 
 
 def _import_all(path: str | os.PathLike[str], options: Options) -> Flow[list[Plugin]]:
+    refuse_other_source(path, but="config file")
     config: Config = yield blocking(read_config, path)
     if len(config.plugins) > 1 and (options.get("credentials") or options.get("headers")):
         raise CredentialError("The file lists several plugins, so give each its own credentials and headers there")

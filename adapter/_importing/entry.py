@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from adapter._flow import Flow, blocking
 from adapter._importing.documents import Documents, Download, Fetched, onward, path_of, shown
 from adapter._net.addresses import AddressPolicy
+from adapter._net.urls import split_url
 from adapter.errors import NetworkError, PluginImportError
 
 _ADVICE = ": give the description's own URL"
@@ -81,17 +82,21 @@ def find_entry(url: str, documents: Documents, policy: AddressPolicy) -> Flow[Fe
         if len(candidates) == 1 or _is_surely_an_entry(fetched.parsed.value):
             return fetched
         failures.append(not_a_description(fetched))
-    raise _nothing_found(candidates, failures)
+    raise _nothing_found(url, candidates, failures)
 
 
-def _nothing_found(candidates: list[str], failures: list[PluginImportError]) -> PluginImportError:
+def _nothing_found(url: str, candidates: list[str], failures: list[PluginImportError]) -> PluginImportError:
     first = failures[0]
     if len(failures) == 1:
         return first
     tried = ", ".join(urlsplit(candidate).path for candidate in candidates[1:4])
     cause = f"{first.cause.removesuffix(_ADVICE)}, and there is no description at {tried} or the other usual places"
     code = "unreachable" if any(failure.code == "unreachable" for failure in failures) else None
-    return PluginImportError(first.source, cause + _ADVICE, line=first.line, code=code)
+    cause += _ADVICE
+    origin, target = split_url(url)
+    if target.strip("/"):  # It is not tried unasked, since another API may be described there.
+        cause += f", or the server's address alone, {origin}"
+    return PluginImportError(first.source, cause, line=first.line, code=code)
 
 
 def not_a_description(fetched: Fetched) -> PluginImportError:
@@ -123,7 +128,8 @@ def _file_at(url: str) -> str:
 
 def _candidates(url: str) -> list[str]:
     parts = urlsplit(url)
-    if parts.query or PurePosixPath(parts.path).suffix:
+    suffix = PurePosixPath(parts.path).suffix
+    if parts.query or (suffix and not suffix[1:].isdigit()):  # `/api/v1.0` is no file.
         return [url]
     base = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}/"
     usual = [base + place for place in _USUAL_PLACES]

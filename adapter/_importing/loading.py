@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -28,6 +29,12 @@ if TYPE_CHECKING:
     import httpx
 
 _DEFAULT_LIMITS = Limits()
+_IMPORT_FUNCTIONS = {
+    "URL": "import_plugin_from_url",
+    "file": "import_plugin_from_file",
+    "config file": "import_plugins_from_config",
+}
+_IN_A_DESCRIPTION = re.compile(r"[\n{]|: ")
 
 
 def import_plugin_from_url(
@@ -102,6 +109,8 @@ def import_plugin_from_spec(spec: Mapping[str, Any] | str | bytes, **options: Un
 
     It takes the options of `import_plugin_from_url`, and can refer to other documents only by their URLs.
     """
+    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and not _IN_A_DESCRIPTION.search(spec)):
+        refuse_other_source(spec)
     if isinstance(spec, bytes):
         content = spec
     elif isinstance(spec, str):
@@ -117,6 +126,23 @@ def is_config(source: str | os.PathLike[str]) -> bool:
     return "://" not in name and name.lower().endswith(".toml")
 
 
+def refuse_other_source(source: str | os.PathLike[str], but: str | None = None) -> None:
+    """Raise for a source that plainly belongs to another import function. `but` is the kind that the caller takes."""
+    name = os.fspath(source)
+    # A URL may only lack its scheme, and a config file may have any name.
+    is_named_as_file = but != "URL" and name.lower().endswith((".json", ".yaml", ".yml"))
+    if name.lower().startswith(("http://", "https://")):
+        kind = "URL"
+    elif is_config(name):
+        kind = "config file"
+    elif is_named_as_file or (but != "config file" and os.path.exists(name.removeprefix("file://"))):
+        kind = "file"
+    else:
+        return
+    if kind != but:
+        raise PluginImportError(public_form(name), f"it names a {kind}: use {_IMPORT_FUNCTIONS[kind]}")
+
+
 def import_source_flow(source: str, root: str | os.PathLike[str] | None, options: Options) -> Flow[Plugin]:
     """Import what is either a URL or a path."""
     if "://" in source:
@@ -127,11 +153,8 @@ def import_source_flow(source: str, root: str | os.PathLike[str] | None, options
 def _import_file(path: str | os.PathLike[str], root: str | os.PathLike[str] | None, options: Options) -> Flow[Plugin]:
     if isinstance(path, Mapping) or (isinstance(path, str) and "\n" in path):
         raise PluginImportError(shown(AT_HAND), "it is a description, not a path: use import_plugin_from_spec")
-    if os.fspath(path).startswith(("http://", "https://")):
-        raise PluginImportError(public_form(os.fspath(path)), "it is a URL: use import_plugin_from_url")
+    refuse_other_source(path, but="file")
     file = Path(os.path.abspath(os.path.expanduser(path)))
-    if is_config(file):
-        raise PluginImportError(str(file), "it is a config file: use import_plugins_from_config")
     if root is None:
         root = file if file.is_dir() else site_of(file)
     return _import(file.as_uri(), Path(root).absolute(), **options)
@@ -144,6 +167,7 @@ def _import(url: str, folder: Path | None, content: bytes | None = None, **optio
     home = None
     if folder is None and content is None:
         url = url.strip()
+        refuse_other_source(url, but="URL")
         home = named_origin(url, "the address")
     headers = login_header(url) + checked_headers("the import", options.get("headers"))
     limits = options.get("limits") or _DEFAULT_LIMITS

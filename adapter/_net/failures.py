@@ -1,5 +1,7 @@
 """The errors of httpcore and httpx, as ours."""
 
+import os
+import re
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from types import TracebackType
@@ -13,6 +15,7 @@ UNTRUSTED_CERTIFICATE = "untrusted_certificate"
 
 _LIBRARIES = frozenset({"httpcore", "httpx", "httpcore2", "httpx2", "h11", "h2", "ssl"})
 _NEVER_SENT = frozenset({"ConnectError", "ProxyError", "UnsupportedProtocol", "LocalProtocolError"})
+_NOT_TLS = re.compile("wrong version number|record layer failure|packet length too long")  # By OpenSSL's version.
 
 
 class Failures:
@@ -36,11 +39,13 @@ class Failures:
             return
         if "Timeout" in kind.__name__:
             raise self._timeout(kind.__name__.removesuffix("Timeout").lower()) from None
-        said = redact(str(error), self._request.secrets) or kind.__name__
+        said = redact(_reason(error), self._request.secrets) or kind.__name__
         never_sent = kind.__name__ in _NEVER_SENT
+        if never_sent and _NOT_TLS.search(said):
+            said = f"its answer is not TLS, so it may speak plain http:// ({said})"
         what = f"Cannot reach {self._request.origin}" if never_sent else f"{self._request} got no whole reply"
         failure = NetworkError(f"{what}: {said[:300]}", maybe_sent=not never_sent)
-        if _is_about_a_certificate(error):
+        if any(type(cause).__name__ == "SSLCertVerificationError" for cause in _causes(error)):
             failure.code = UNTRUSTED_CERTIFICATE
         # The library's error may quote the request, secrets and all.
         raise failure from (None if self._request.secrets else error)
@@ -62,11 +67,17 @@ class Failures:
             return await anext(pieces, None)
 
 
-def _is_about_a_certificate(error: BaseException | None) -> bool:
+def _reason(error: BaseException | None) -> str:
+    """asyncio words every failure to connect alike, and keeps only the system's number for it."""
+    for cause in _causes(error):
+        if isinstance(cause, OSError) and cause.errno and "Connect call failed" in str(cause):
+            return str(OSError(cause.errno, os.strerror(cause.errno)))
+    return str(error)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:  # Causes can form a circle.
         seen.add(id(error))
-        if type(error).__name__ == "SSLCertVerificationError":
-            return True
+        yield error
         error = error.__cause__ or error.__context__
-    return False

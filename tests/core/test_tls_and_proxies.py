@@ -118,3 +118,25 @@ def test_https_goes_through_a_proxy_s_tunnel(secure, run, monkeypatch):
         with adapter.import_plugin_from_spec(describe(), base_url=API, verify=secure.trusting) as plugin:
             assert run(plugin.tools["act"], "call") == [1]
     assert asked == [[b"CONNECT", b"api.example.test:443"]]
+
+
+def test_https_to_a_plain_server_suggests_http(run):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def answer():
+            with listener.accept()[0] as connection, suppress(OSError):
+                connection.recv(65536)
+                connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+                connection.recv(65536)
+
+        threading.Thread(target=answer, daemon=True).start()
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}/openapi.json"
+        with pytest.raises(PluginImportError, match="may speak plain http://"):
+            run(adapter, "import_plugin_from_url", url, limits=adapter.Limits(max_retries=0))
+
+
+def test_a_closed_port_is_said_to_refuse(serve, run):
+    closed = serve()
+    closed.close()
+    with pytest.raises(PluginImportError, match="refused"):
+        run(adapter, "import_plugin_from_url", closed.url, limits=adapter.Limits(max_retries=0))

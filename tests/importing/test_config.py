@@ -143,11 +143,17 @@ def test_an_oauth_client_gets_its_token(config, desk):
         ('credentials.basic = { env = "NOT_SET" }', "credentials.basic: the environment variable NOT_SET is not set"),
         ('[mcp]\nissuer = "https://a.test"', "mcp: give both `issuer` and `audience`"),
         ("\nbind = {", "it is not valid TOML"),
+        ('name =\xa0"a"', "line 3: it has a no-break space"),
+        ('\n\xa0\xa0name = "a"', "line 4: it has a no-break space"),
+        ('name\u200b = "a"', "line 3: it has a zero width space"),
+        ("name = “a”", "line 3: it has a left double quotation mark"),
+        ("```", "line 3: it has a Markdown fence"),
+        ('name = "a\xa0b" c', "it is not valid TOML"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(config, text, cause):
     with pytest.raises(PluginImportError) as raised:
-        import_plugins_from_config(config(text))
+        import_plugins_from_config(config(text, encoding="utf-8"))
     assert cause in str(raised.value) and "team.toml" in str(raised.value)
     assert raised.value.code == "invalid_config"
 

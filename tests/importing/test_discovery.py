@@ -135,3 +135,18 @@ def test_a_server_that_is_down_is_told_from_a_wrong_address(serve, status, code)
     with pytest.raises(PluginImportError) as raised:
         import_plugin_from_url(serve(default=Reply(status=status)).url)
     assert raised.value.code == code
+
+
+@pytest.mark.parametrize("path", ["/api/v1", "/api/v1/", "/api/v1.0"])
+def test_a_base_url_without_a_description_points_to_the_server_s_address(serve, path):
+    server = serve({"/swagger.v1.json": describe()}, MISSING)
+    with pytest.raises(PluginImportError) as caught:
+        import_plugin_from_url(server.url.replace("//", "//ann:very-secret@") + path)
+    assert str(caught.value).endswith(f"or the server's address alone, {server.url}")
+    assert "very-secret" not in str(caught.value)
+    assert import_plugin_from_url(server.url).tools.names == ["act"]
+
+
+def test_a_version_with_a_dot_is_not_taken_for_a_file(serve):
+    server = serve({"/api/2.0/openapi.json": describe()}, MISSING)
+    assert import_plugin_from_url(f"{server.url}/api/2.0").tools.names == ["act"]

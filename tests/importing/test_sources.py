@@ -9,13 +9,14 @@ import subprocess
 import sys
 import threading
 import typing
+from pathlib import Path
 
 import pytest
 
 import adapter
 from adapter import ArgumentError, PluginImportError, import_plugin_from_file, import_plugin_from_url
 from adapter._importing import discovery, documents, loading
-from tests.core.descriptions import INTEGER, STRING, body, describe, manifest, offline, parameter, ref, shape, tool
+from tests.core.descriptions import API, INTEGER, STRING, body, describe, manifest, offline, parameter, ref, shape, tool
 from tests.servers import Reply
 
 YAML = """\
@@ -341,3 +342,31 @@ def test_only_a_large_description_or_reply_pauses_the_collector(serve, monkeypat
         plugin.tools.to_openai()
         plugin.tools.dispatch("act")
     assert len(paused) == pauses
+
+
+@pytest.mark.parametrize(
+    ("used", "source", "right"),
+    [
+        ("plugin_from_spec", "openapi.json", "plugin_from_file"),
+        ("plugin_from_spec", Path("specs/API.YAML"), "plugin_from_file"),
+        ("plugin_from_spec", "apis.toml", "plugins_from_config"),
+        ("plugin_from_spec", f"{API}/spec?key=very-secret", "plugin_from_url"),
+        ("plugin_from_url", "apis.toml", "plugins_from_config"),
+        ("plugin_from_url", "openapi.json", "plugin_from_file"),
+        ("plugin_from_file", "apis.toml", "plugins_from_config"),
+        ("plugins_from_config", "openapi.json", "plugin_from_file"),
+        ("plugins_from_config", f"{API}/spec?key=very-secret", "plugin_from_url"),
+    ],
+)
+def test_a_source_for_another_import_function_names_it(tmp_path, monkeypatch, used, source, right):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "openapi.json").write_text(json.dumps(describe()))
+    (tmp_path / "apis.toml").write_text('[plugins.a]\nsource = "openapi.json"')
+    with pytest.raises(PluginImportError, match=f"use import_{right}") as caught:
+        getattr(adapter, f"import_{used}")(source)
+    assert "very-secret" not in str(caught.value)
+
+
+def test_text_that_ends_like_a_file_s_name_is_still_a_description():
+    line = "{openapi: 3.0.0, paths: {/a: {get: {operationId: act}}}} # from api.yaml"
+    assert adapter.import_plugin_from_spec(line).tools.names == ["act"]

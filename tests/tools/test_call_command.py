@@ -107,3 +107,9 @@ def test_a_stopped_call_leaves_no_file_and_owns_up_to_a_write(serve, tmp_path, m
     stopped.set()
     assert process.returncode != 0 and list(tmp_path.iterdir()) == []
     assert ("act may have taken effect" in said) == (method == "post")
+
+
+def test_a_fault_is_set_apart_from_the_shapes_that_were_expected(serve):
+    pets = shape(pet=shape(["bark"], bark=STRING), toy=shape(["size"], size=INTEGER))
+    said = call(serve({"/openapi.json": describe(requestBody=body(pets))}), "pet={}", "toy={}").stderr
+    assert "required property. Expected pet: {bark: string}; toy: {size: integer}" in said
