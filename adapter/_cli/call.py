@@ -25,9 +25,8 @@ from adapter._cli.output import (
 from adapter._cli.sources import Opener, source_options
 from adapter._flow import iterate
 from adapter._net.messages import Deadline, RawResponse
-from adapter._spec.keywords import types_of
 from adapter._spec.model import Parameter, is_json, is_text
-from adapter._tools.values import shapes_of
+from adapter._tools.values import kinds_of
 from adapter._wire.json_text import read_json, write_json
 from adapter._wire.replies import decode
 
@@ -227,7 +226,7 @@ def _value(tool: Tool, parameter: Parameter | None, text: str) -> Any:
             f"{name} takes no file, so {text} would be sent as it stands. Give the content itself, "
             f"or if you do mean this text, {name}:={write_json(text)} as JSON."
         )
-    return _text_or_json(parameter, _kinds(tool, parameter), text)
+    return _text_or_json(parameter, kinds_of(parameter.schema, tool.schemas), text)
 
 
 def _text_or_json(parameter: Parameter, kinds: set[str], text: str) -> Any:
@@ -243,12 +242,8 @@ def _text_or_json(parameter: Parameter, kinds: set[str], text: str) -> Any:
 
 
 def _gathered(tool: Tool, parameter: Parameter | None, values: list[Any]) -> Any:
-    is_one_file_of_many = parameter and parameter.binary and "array" in _kinds(tool, parameter)
+    is_one_file_of_many = parameter and parameter.binary and "array" in kinds_of(parameter.schema, tool.schemas)
     return values if len(values) > 1 or is_one_file_of_many else values[0]
-
-
-def _kinds(tool: Tool, parameter: Parameter) -> set[str]:
-    return {kind for shape in shapes_of(parameter.schema, tool.schemas) for kind in types_of(shape)}
 
 
 def _print_whole(status: int, body: Any, as_json: bool) -> None:

@@ -24,6 +24,7 @@ from adapter._cli.sources import Opener, source_options, warn_of_missing_credent
 from adapter._importing.loading import is_config
 from adapter._models.embeddings.embedder import EmbedderChoice
 from adapter._net.listening import address_of, listen
+from adapter._net.urls import LOOPBACK_HOSTS
 from adapter._tools.definitions.providers import MOST_TOOLS_IN_A_REQUEST
 from adapter.errors import needs_extra
 
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from adapter.integrations._mcp.catalogue import LiveCatalogue, Offer
 
 _TOKEN, _DATABASE = "ADAPTER_MCP_TOKEN", "ADAPTER_MCP_DATABASE"
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _USUAL_PORT = 8000
 _USUAL_RELOAD_SECONDS = 30
 # With asyncio's handful, searches that wait for their index would hold up every use of the database.
@@ -112,7 +112,7 @@ def _check_access(host: str | None, signs_in: bool) -> None:
     token = os.environ.get(_TOKEN)
     if signs_in and token is not None:
         raise click.UsageError(f"Callers sign in at the issuer that [mcp] names, so {_TOKEN} must not be set.")
-    if host not in (None, *_LOOPBACK) and not (token or signs_in):
+    if host not in (None, *LOOPBACK_HOSTS) and not (token or signs_in):
         raise click.UsageError(
             f"Anyone who reaches {host!r} could use your tools: set a bearer token in {_TOKEN}, "
             "or name an issuer in a config file's [mcp] table."
@@ -215,7 +215,7 @@ def _serve_http(options: _Options, config: Config | None, catalogue: LiveCatalog
     callers = "holders of the token" if os.environ.get(_TOKEN) else "this machine only"
     if _names_issuer(config):
         callers = "those who sign in"
-    with listen(options.host or _LOOPBACK[0], _USUAL_PORT if options.port is None else options.port) as listener:
+    with listen(options.host or "127.0.0.1", _USUAL_PORT if options.port is None else options.port) as listener:
         url = f"{address_of(listener)}/mcp"
         app = _http_app(options, config, catalogue, url)
         note(f"Serving at {url}, to {callers}.")

@@ -16,8 +16,8 @@ from adapter._cli.call import split_pair
 from adapter._cli.check import baseline_options, open_baseline, settle_baseline
 from adapter._cli.output import json_option, note, one_line, print_json, saving, say
 from adapter._cli.sources import Opener, source_options
-from adapter._spec.keywords import as_type, types_of
-from adapter._tools.values import shapes_of
+from adapter._spec.keywords import as_type
+from adapter._tools.values import kinds_of
 
 if TYPE_CHECKING:
     from adapter.testing import ContractCase, Outcome
@@ -117,7 +117,7 @@ def _types_of_argument(plugins: Sequence[Plugin], name: str) -> list[str]:
     for plugin in plugins:
         for tool in plugin.tools:
             for parameter in tool._named(name):
-                return [kind for shape in shapes_of(parameter.schema, tool.schemas) for kind in types_of(shape)]
+                return sorted(kinds_of(parameter.schema, tool.schemas))
     return []
 
 

@@ -6,7 +6,7 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from adapter._fork import PerProcess
-from adapter._net.urls import Origin
+from adapter._net.urls import LOOPBACK_HOSTS, Origin
 
 if TYPE_CHECKING:
     import http.cookiejar
@@ -36,7 +36,7 @@ class CookieJar:
         import http.cookiejar
 
         # Browsers too send `Secure` cookies back to a server under development.
-        secure = ("https", "http") if origin.host in ("localhost", "127.0.0.1", "::1") else ("https",)
+        secure = ("https", "http") if origin.host in LOOPBACK_HOSTS else ("https",)
         policy = http.cookiejar.DefaultCookiePolicy(secure_protocols=secure)
         response: Any = _SetCookies(lines)
         with self._lock.get():

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 from adapter.errors import BlockedAddress
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _HOST = re.compile(r"[a-z0-9._-]{1,253}|[0-9a-f:.]+")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 

@@ -110,6 +110,11 @@ def shapes_of(schema: Json, schemas: Schemas) -> list[Json]:
     return shapes
 
 
+def kinds_of(schema: Json, schemas: Schemas) -> set[str]:
+    """The types that a schema and the branches of its choices name."""
+    return {kind for shape in shapes_of(schema, schemas) for kind in types_of(shape)}
+
+
 def property_of(shapes: list[Json], name: Any) -> Json:
     for shape in shapes:
         if name in shape.get("properties", ()):

@@ -1,6 +1,5 @@
 """A call's result as the message that a history keeps: the text for the model, and the real reply for people."""
 
-import base64
 from typing import Any
 
 from adapter._code.calls import outcome_of
@@ -53,7 +52,6 @@ def _body_text(result: Result) -> str | None:
 
 
 def _part(file: File) -> dict[str, Any]:
-    address = f"data:{file.media_type};base64,{base64.b64encode(file.content).decode()}"
     if file.media_type.startswith("image/"):
-        return {"type": "image_url", "image_url": {"url": address}}
-    return {"type": "file", "file": {"filename": file.name or "file", "file_data": address}}
+        return {"type": "image_url", "image_url": {"url": file.data_url}}
+    return {"type": "file", "file": {"filename": file.name or "file", "file_data": file.data_url}}

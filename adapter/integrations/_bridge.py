@@ -1,6 +1,5 @@
 """What every host of tools needs: their definitions, and a way to put consent through its own approval step."""
 
-import base64
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -64,10 +63,6 @@ def approval_of(tools: Toolset, name: str, arguments: Arguments) -> Approve:
 def viewable_files(result: Result) -> list[File]:
     """The files that models can read: images and PDF documents."""
     return [file for file in result.files if file.media_type in (*IMAGE_TYPES, "application/pdf")]
-
-
-def in_base64(file: File) -> str:
-    return base64.b64encode(file.content).decode()
 
 
 def question_about(call: ToolCall) -> str:

@@ -13,7 +13,6 @@ from adapter.integrations._bridge import (
     approval_of,
     call_to_approve,
     definitions_of,
-    in_base64,
     question_about,
     toolset_of,
     viewable_files,
@@ -122,7 +121,7 @@ class _Tool(BaseTool):
 
 
 def _content_block(file: File) -> dict[str, Any]:
-    block = {"base64": in_base64(file), "mime_type": file.media_type}
+    block = {"base64": file.base64, "mime_type": file.media_type}
     if file.media_type in IMAGE_TYPES:
         return {"type": "image", **block}
     return {"type": "file", "extras": {"filename": file.name or "document.pdf"}, **block}

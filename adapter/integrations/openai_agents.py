@@ -13,7 +13,6 @@ from adapter.integrations._bridge import (
     approval_of,
     call_to_approve,
     definitions_of,
-    in_base64,
     toolset_of,
     viewable_files,
 )
@@ -66,7 +65,6 @@ def _function_tool(tools: Toolset, definition: Definition, approve: Approve | No
 
 
 def _output(file: File) -> ToolOutputImage | ToolOutputFileContent:
-    url = f"data:{file.media_type};base64,{in_base64(file)}"
     if file.media_type in IMAGE_TYPES:
-        return ToolOutputImage(image_url=url)
-    return ToolOutputFileContent(file_data=url, filename=file.name or "document.pdf")
+        return ToolOutputImage(image_url=file.data_url)
+    return ToolOutputFileContent(file_data=file.data_url, filename=file.name or "document.pdf")

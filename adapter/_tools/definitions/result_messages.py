@@ -1,6 +1,5 @@
 """The messages that give a model the results of its calls, in each provider's format."""
 
-from base64 import b64encode
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -43,17 +42,16 @@ def reply_messages(answered: Iterable[tuple[Asked, Result]]) -> list[Json]:
 def _function_call_output(call: Asked, result: Result) -> Json:
     parts = []
     for file in _files(result, _FOR_OTHERS):
-        url = f"data:{file.media_type};base64,{_base64(file)}"
         if file.media_type == _PDF:
-            parts.append({"type": "input_file", "filename": file.name or "document.pdf", "file_data": url})
+            parts.append({"type": "input_file", "filename": file.name or "document.pdf", "file_data": file.data_url})
         else:
-            parts.append({"type": "input_image", "image_url": url})
+            parts.append({"type": "input_image", "image_url": file.data_url})
     return {"type": "function_call_output", "call_id": call.id, "output": _content(result, parts, "input_text")}
 
 
 def _tool_result(call: Asked, result: Result) -> Json:
     blocks = [
-        {"type": _kind(file), "source": {"type": "base64", "media_type": file.media_type, "data": _base64(file)}}
+        {"type": _kind(file), "source": {"type": "base64", "media_type": file.media_type, "data": file.base64}}
         for file in _files(result, _FOR_OTHERS)
     ]
     content = _content(result, blocks, "text")
@@ -65,13 +63,13 @@ def _function_response(call: Asked, result: Result) -> Json:
     if call.id:
         response["id"] = call.id
     if files := _files(result, _FOR_GEMINI):
-        response["parts"] = [{"inline_data": {"mime_type": file.media_type, "data": _base64(file)}} for file in files]
+        response["parts"] = [{"inline_data": {"mime_type": file.media_type, "data": file.base64}} for file in files]
     return {"function_response": response}
 
 
 def _function_result(call: Asked, result: Result) -> Json:
     files = _files(result, _FOR_GEMINI)
-    parts = [{"type": _kind(file), "mime_type": file.media_type, "data": _base64(file)} for file in files]
+    parts = [{"type": _kind(file), "mime_type": file.media_type, "data": file.base64} for file in files]
     step = {"type": "function_result", "call_id": call.id, "name": call.name}
     return step | {"result": _content(result, parts, "text"), "is_error": result.failed}
 
@@ -86,10 +84,6 @@ def _content(result: Result, parts: list[Json], text_type: str) -> str | list[Js
 
 def _kind(file: File) -> str:
     return "document" if file.media_type == _PDF else "image"
-
-
-def _base64(file: File) -> str:
-    return b64encode(file.content).decode()
 
 
 def _gather(messages: list[Json], key: str, block: Json) -> None:

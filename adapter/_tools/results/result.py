@@ -1,5 +1,6 @@
 """What a model is given in answer to a call."""
 
+from base64 import b64encode
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +13,14 @@ class File(NamedTuple):
     content: bytes
     media_type: str
     name: str | None = None
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.content).decode()
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from adapter._tools.results.result import File, Result
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
 from adapter._wire.json_text import read_json
-from adapter.integrations._bridge import IMAGE_TYPES, definitions_of, in_base64
+from adapter.integrations._bridge import IMAGE_TYPES, definitions_of
 
 _LONGEST_NAME, _LONGEST_INSTRUCTIONS = 100, 8000
 
@@ -75,7 +75,7 @@ def _structured(result: Result) -> object:
 
 
 def _file_content(file: File) -> types.ContentBlock:
-    data = in_base64(file)
+    data = file.base64
     if file.media_type in IMAGE_TYPES:
         return types.ImageContent(data=data, mime_type=file.media_type)
     if file.media_type.startswith("audio/"):

@@ -15,7 +15,7 @@ from starlette.routing import Route
 from adapter._auth.oauth import OAuth
 from adapter._files import replacing
 from adapter._importing.config import Config, McpTable, Variable
-from adapter._net.urls import split_url
+from adapter._net.urls import LOOPBACK_HOSTS, split_url
 from adapter.chat._storage.storage import Storage
 from adapter.chat._storage.tokens import EncryptedStore
 from adapter.errors import StorageError
@@ -25,7 +25,6 @@ from adapter.integrations._mcp.http import SignIn
 from adapter.integrations._mcp.identity import IdentityProvider
 
 DATABASE, KEY = "ADAPTER_MCP_DATABASE", "ADAPTER_MCP_KEY"
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def open_store(config: Config | None) -> EncryptedStore:
@@ -100,7 +99,7 @@ def _public_url(config: Config, table: McpTable, own_url: str) -> str:
         return _secure_url(config, "url", table.url)
     if str(table.audience).lower().startswith(("http://", "https://")):
         return _secure_url(config, "audience", table.audience)
-    if urlsplit(own_url).hostname not in _LOOPBACK:
+    if urlsplit(own_url).hostname not in LOOPBACK_HOSTS:
         raise config.error(("mcp", "url"), "the audience is no URL, so give the address at which clients reach /mcp")
     logger.warning("The audience is no URL. If clients come through a proxy, give its address as url in [mcp].")
     return own_url
@@ -109,7 +108,7 @@ def _public_url(config: Config, table: McpTable, own_url: str) -> str:
 def _secure_url(config: Config, key: str, url: str | None) -> str:
     with suppress(ValueError):
         parts = urlsplit(url or "")
-        is_secure = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)
+        is_secure = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS)
         if url and is_secure and parts.hostname and parts.port != 0 and not (parts.query or parts.fragment):
             return url
     raise config.error(("mcp", key), "it must be an https:// URL without a query, or an http:// one on this machine")

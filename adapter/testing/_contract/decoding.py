@@ -18,7 +18,7 @@ from adapter._spec.document import Json
 from adapter._spec.keywords import types_of
 from adapter._spec.model import Parameter, is_json
 from adapter._spec.schemas import Schemas
-from adapter._tools.values import property_of, shapes_of
+from adapter._tools.values import kinds_of, property_of, shapes_of
 from adapter._wire.styles import DELIMITERS
 from adapter.testing._samples.formats import is_valid
 
@@ -62,7 +62,7 @@ def from_pairs(parameter: Parameter, pairs: Pairs, taken: Container[str], schema
         members = _spread_members(parameter, pairs, taken, schemas)
         return _typed(_nested(members), parameter.schema, schemas) if members else ABSENT
     if parameter.binary:
-        return own if "array" in _kinds(parameter.schema, schemas) else own[-1]
+        return own if "array" in kinds_of(parameter.schema, schemas) else own[-1]
     return _from_repeated(parameter, own, schemas)
 
 
@@ -104,13 +104,13 @@ def property_names(schema: Json, schemas: Schemas) -> set[str]:
 def _files_for(field: Parameter, parts: list[Part], schemas: Schemas) -> Pairs:
     """Django declares a file as text, so a part with a file name is one there too."""
     own = [part for part in parts if part.name == field.wire_name]
-    may_be_file = _kinds(field.schema, schemas) <= {"string", "null"}
+    may_be_file = kinds_of(field.schema, schemas) <= {"string", "null"}
     return [(part.name, part.content) for part in own if field.binary or (may_be_file and part.is_file)]
 
 
 def _is_spread(parameter: Parameter, schemas: Schemas) -> bool:
     """Whether it is an object whose members are written under their own names."""
-    return bool(parameter.style) and parameter.explode and "object" in _kinds(parameter.schema, schemas)
+    return bool(parameter.style) and parameter.explode and "object" in kinds_of(parameter.schema, schemas)
 
 
 def _spread_members(parameter: Parameter, pairs: Pairs, taken: Container[str], schemas: Schemas) -> Pairs:
@@ -136,7 +136,7 @@ def _from_repeated(parameter: Parameter, texts: list[str], schemas: Schemas) -> 
 def _from_delimited(parameter: Parameter, whole: str, pieces: list[str], schemas: Schemas) -> Any:
     if is_json(parameter.media_type or ""):
         return _json(whole)
-    kinds = _kinds(parameter.schema, schemas) if parameter.style else set()
+    kinds = kinds_of(parameter.schema, schemas) if parameter.style else set()
     readings: list[Any] = []
     if "array" in kinds:
         readings.append(pieces)
@@ -183,7 +183,7 @@ def _typed(value: Any, schema: Json, schemas: Schemas) -> Any:
         item_schemas = [shape["items"] for shape in shapes if "items" in shape]
         readings = [[_typed(item, each, schemas) for item in value] for each in item_schemas]
     else:
-        readings = _scalar_readings(value, _kinds(schema, schemas)) + _array_readings(value, shapes, schemas)
+        readings = _scalar_readings(value, kinds_of(schema, schemas)) + _array_readings(value, shapes, schemas)
     return _best(readings or [value], schema, schemas)
 
 
@@ -209,7 +209,7 @@ def _scalar_readings(text: str, kinds: set[str]) -> list[Any]:
 def _array_readings(text: str, shapes: list[Json], schemas: Schemas) -> list[Any]:
     """One text as an array of one item, or as the JSON of an array."""
     item_schemas = [shape.get("items", {}) for shape in shapes if "array" in types_of(shape)]
-    readings = [[_typed(text, each, schemas)] for each in item_schemas if "array" not in _kinds(each, schemas)]
+    readings = [[_typed(text, each, schemas)] for each in item_schemas if "array" not in kinds_of(each, schemas)]
     if item_schemas and isinstance(value := _json(text), list):
         readings += [value, [value]]
     return readings
@@ -225,7 +225,3 @@ def _json(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text, parse_constant=int)
     return text
-
-
-def _kinds(schema: Json, schemas: Schemas) -> set[str]:
-    return {kind for shape in shapes_of(schema, schemas) for kind in types_of(shape)}

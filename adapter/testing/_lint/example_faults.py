@@ -5,10 +5,10 @@ from typing import Any
 
 from adapter._spec.api import Api
 from adapter._spec.document import Json, list_of, object_of
-from adapter._spec.keywords import as_type, is_binary, types_of
+from adapter._spec.keywords import as_type, is_binary
 from adapter._spec.model import is_json
 from adapter._tools.validation import faults_in
-from adapter._tools.values import shapes_of
+from adapter._tools.values import kinds_of
 from adapter.testing._lint.findings import Fault, Level
 from adapter.testing._lint.parts import Parts
 from adapter.testing._lint.standard import version_of
@@ -47,7 +47,7 @@ def _examples_in(holder: Json, name: str, api: Api) -> Iterator[tuple[Json, str,
 def _judged(api: Api, node: Any, owner: Any, key: str | int, as_text: bool = False) -> Iterator[Fault]:
     """`node` is the schema, and `owner[key]` the example or the default."""
     schemas, schema = api.replies, api.replies.convert(node)
-    kinds = [kind for shape in shapes_of(schema, schemas) for kind in types_of(shape)]
+    kinds = sorted(kinds_of(schema, schemas))
     value = as_type(owner[key], kinds) if as_text else owner[key]
     is_serialized = as_text and isinstance(value, str | int) and not {"array", "object"}.isdisjoint(kinds)
     if is_serialized or _fits(api, node, value):

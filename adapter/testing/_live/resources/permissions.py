@@ -1,13 +1,12 @@
 """Which operations a test may call at all."""
 
-from adapter._net.urls import Origin, public_form, split_url
+from adapter._net.urls import LOOPBACK_HOSTS, Origin, public_form, split_url
 from adapter._spec.api import SAFE_METHODS
 from adapter._tools.http_tool import HttpTool
 from adapter.errors import BlockedAddress
 from adapter.testing._live.resources.actions import Action, side_effect_of
 
 WRITES_NOT_ALLOWED = "it may write, and writes are not allowed"
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def obstacle_to(tool: HttpTool, action: Action, allow_writes: bool) -> str:
@@ -42,6 +41,6 @@ def unnamed_server_of(tool: HttpTool) -> str:
 
 
 def _is_same(server: Origin, named: Origin) -> bool:
-    if server.host in _LOOPBACK and named.host in _LOOPBACK:
+    if server.host in LOOPBACK_HOSTS and named.host in LOOPBACK_HOSTS:
         return server.port == named.port
     return server.keeps_secrets_of(named)
