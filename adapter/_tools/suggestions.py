@@ -88,4 +88,5 @@ def _is_a_slip(name: str, known: str) -> bool:
 
 
 def _likeness_in_spelling(name: str, known: str) -> float:
-    return SequenceMatcher(None, *(_SEPARATOR.sub("", each.casefold()) for each in (name, known))).ratio()
+    letters, known_letters = _SEPARATOR.sub("", name.casefold()), _SEPARATOR.sub("", known.casefold())
+    return SequenceMatcher(None, letters, known_letters).ratio()
