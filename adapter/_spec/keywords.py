@@ -37,6 +37,8 @@ _TYPE_SPELLINGS: dict[str, tuple[str, str | None]] = {
 }
 COUNTS = frozenset({"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"})
 BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
+# A `\\d` was nearly always meant as `\d`, and as written it refuses every right value.
+_ESCAPED_TWICE = re.compile(r"(?<!\\)\\\\[dws]")
 _SLASHED_PATTERN = re.compile(r"/(\^.*|.*\$)/([gimsu]*)", re.DOTALL)
 _MAX_EXAMPLE_LENGTH = 200
 
@@ -166,7 +168,7 @@ def mend_pattern(node: Json, schema: Json, document: Document) -> None:
         if set(slashed[2]) - set("gu"):
             return
         pattern = slashed[1]
-    if isinstance(pattern, str) and compiles(pattern):
+    if isinstance(pattern, str) and compiles(pattern) and not _ESCAPED_TWICE.search(pattern):
         schema["pattern"] = pattern
     else:
         document.report(node, "pattern", "unportable_pattern")

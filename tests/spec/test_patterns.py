@@ -1,4 +1,4 @@
-"""A pattern is kept exactly when Python can compile it."""
+"""A pattern is kept when Python can compile it, unless it was escaped twice."""
 
 import random
 import re
@@ -25,4 +25,12 @@ def test_only_the_patterns_that_compile_are_kept():
     parameters = [{"name": f"p{n}", "in": "query", "schema": {"pattern": each}} for n, each in enumerate(patterns)]
     (tool,) = import_plugin_from_spec({"openapi": "3.0.3", "paths": {"/a": {"get": {"parameters": parameters}}}}).tools
     kept = [parameter.schema["pattern"] for parameter in tool.parameters if "pattern" in parameter.schema]
-    assert kept == list(filter(compiles, patterns))
+    assert kept == [each for each in patterns if compiles(each) and not re.search(r"(?<!\\)\\\\[dw]", each)]
+
+
+def test_a_pattern_that_was_escaped_twice_refuses_nothing():
+    slug = {"name": "slug", "in": "query", "schema": {"type": "string", "pattern": r"^[\\w-]+$"}}
+    plugin = import_plugin_from_spec({"openapi": "3.0.3", "paths": {"/a": {"get": {"parameters": [slug]}}}})
+    (tool,) = plugin.tools
+    assert tool.check({"slug": "flags-prod"}) == {"slug": "flags-prod"}
+    assert "unportable_pattern" in [problem.code for problem in plugin.problems]
