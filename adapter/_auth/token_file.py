@@ -11,8 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from adapter._auth.api_client import ApiClient
 from adapter._auth.oauth import LOGIN_REQUIRED, OAuth, Refresh, login_required
 from adapter._auth.tokens import Token
@@ -68,6 +66,8 @@ class TokenFile:
             stored = json.loads(self.path.read_bytes())
             if stored["version"] != _VERSION:
                 raise CredentialError(f"{self.path} is in format {stored['version']!r}: upgrade the package")
+            from pydantic import TypeAdapter  # Every command reads this file, and most users have none.
+
             return TypeAdapter(list[StoredLogin]).validate_python(stored["logins"])
         except (FileNotFoundError, NotADirectoryError):
             return []

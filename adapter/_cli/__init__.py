@@ -48,6 +48,8 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+        # The embedder's matrices are small. More threads gain little, and spin for ten times as long on a busy machine.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:

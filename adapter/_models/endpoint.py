@@ -16,7 +16,6 @@ from adapter._fork import PerProcess
 from adapter._net.proxies import proxy_url
 from adapter._net.tls import tls_context
 from adapter._net.urls import public_form, split_url
-from adapter._net.user_client import drop_connections
 from adapter._text import shortened
 from adapter.errors import BlockedAddress, ModelError, NeedsEventLoop, NetworkError
 
@@ -200,6 +199,8 @@ class Endpoint:
             weakref.finalize(self, client.close).atexit = False
             return client
         if os.getpid() != self._first_process:
+            from adapter._net.user_client import drop_connections
+
             drop_connections(self._given._client)
         return self._given
 
