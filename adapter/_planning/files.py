@@ -35,7 +35,7 @@ def read_examples(path: str | PathLike[str]) -> dict[str, list[str]]:
     """JSON or YAML that maps each tool's name to its examples, bare or as `adapter examples` writes it."""
     found = _parsed(read_text(path), str(path))
     if isinstance(found, dict) and isinstance(found.get("examples"), dict):
-        if found.get("version", _VERSION) != _VERSION:
+        if found.get("version", _VERSION) not in (_VERSION, str(_VERSION)):
             raise PluginImportError(str(path), f"it has version {found['version']}, and this release reads {_VERSION}")
         found = found["examples"]
     if not isinstance(found, dict):

@@ -18,7 +18,7 @@ from adapter._spec.schemas import Schemas
 from adapter._tools.function_tool import faults_of
 from adapter._tools.tool import Tool, ToolCall
 from adapter._tools.toolset import Toolset
-from adapter._tools.values import shapes_of
+from adapter._tools.values import kinds_of
 from adapter.errors import ArgumentError, UnknownTool, did_you_mean
 
 
@@ -51,7 +51,7 @@ class PlanStep:
         except ValueError as error:
             raise ArgumentError(self.tool.name, [str(error)]) from error
         for parameter in self.tool.parameters:
-            kinds = {kind for shape in shapes_of(parameter.schema, self.tool.schemas) for kind in types_of(shape)}
+            kinds = kinds_of(parameter.schema, self.tool.schemas)
             if kinds - {"null"} == {"string"} and arguments.get(parameter.name) is not None:
                 arguments[parameter.name] = as_text(arguments[parameter.name])
         return ToolCall(self.tool, self.tool._from_model(arguments))
