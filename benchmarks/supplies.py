@@ -34,13 +34,13 @@ PROFILED = {
     "Loket": "loket.nl.json",
     "Zuora": "zuora.com.json",
     "Zoom": "zoom.us.json",
+    "Jira": "atlassian.com/jira.json",
 }
 # These show whether a gain carries over. Move one to PROFILED once you have looked at its profile.
 HELD_OUT = {
     "Mailchimp": "mailchimp.com.json",
     "Autotask": "autotask.net.json",
     "DocuSign": "docusign.net.json",
-    "Jira": "atlassian.com/jira.json",
 }
 
 
