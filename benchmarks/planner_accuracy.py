@@ -15,6 +15,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from intents.labelled import HELD_OUT, NOWHERE, TODAY, read_all
+
 from adapter import ActionPlanner, ChatModel, ModelError, import_plugin_from_file, import_plugin_from_spec
 
 HERE = Path(__file__).parent
@@ -27,7 +29,6 @@ TARGETS = {
     "restbench_tmdb": {"searched": 70},
 }
 COLUMNS = ("top 1", "top 5", "top 10", "operation", "whole call", "asks nothing", "then right", "refused", "searched")
-NOWHERE = "http://127.0.0.1:9"
 
 
 def read_set(file):
@@ -73,18 +74,19 @@ def large_sets(directory):
 
 
 def held_out_sets(directory):
-    folder = HERE / "intents" / "held_out"
+    for file in HELD_OUT:
+        catalogues, intents = read_all([file], directory)
+        cases = [held_out_case(each, catalogues[each.api]) for each in intents]
+        yield f"held out, {file.stem}", cases, catalogues.__getitem__
 
-    def plugins(api):
-        own = folder / "apps" / f"{api}.json"
-        return [import_plugin_from_file(own if own.exists() else directory / f"{api}.json", base_url=NOWHERE)]
 
-    for file in sorted(folder.glob("*.jsonl")):
-        cases = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
-        for case in cases:
-            case["catalogue"] = case["api"]
-            case["arguments"] = {name: [value] for name, value in case.get("arguments", {}).items()}
-        yield f"held out, {file.stem}", cases, plugins
+def held_out_case(each, tools):
+    first, *also = [tools[number].name for number in each.tools] or [None]
+    case = {"intent": each.text, "catalogue": each.api, "operation": first, "also": also}
+    wire_names = {own.name: own.wire_name for own in tools[each.tools[0]].parameters} if each.tools else {}
+    case["arguments"] = {wire_names[name]: [value] for name, value in each.arguments.items()}
+    case["needs a question"] = any(name is None for _, _, name, _ in each.spans)
+    return case
 
 
 def sets(options):
@@ -133,7 +135,7 @@ def plan_marks(planner, case):
     if case["judged whole"]:
         right = marks["whole call"] = right and (plan is None or same_arguments(plan, case["arguments"]))
     if marks["asks nothing"]:
-        marks["then right"] = right
+        marks["then right"] = right and not case.get("needs a question")
     return marks
 
 
@@ -160,7 +162,7 @@ def score(cases, plugins_of, **options):
     for case in cases:
         by_catalogue[case["catalogue"]].append({**case, "judged whole": has_arguments})
     for key, own in by_catalogue.items():
-        planner = ActionPlanner(*plugins_of(key), **options)
+        planner = ActionPlanner(*plugins_of(key), now=lambda: TODAY, **options)
         for case in own:
             for measure, met in marks_of(planner, case):
                 marks[measure].append(met)

@@ -1,4 +1,4 @@
-"""From weighed calls to a plan. Here are the rules that hold whatever the networks say."""
+"""From weighed calls to a plan. Here are the rules that hold whatever the network says."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ def decide(weighing: Weighing) -> Plan | None:
     best, plan = calls[0], _plan_of(calls[0])
     if _may_not_be_ordered(best, weighing):
         return _unsure(calls)
-    if _is_sure(best, weighing) and not plan.unused:
-        return plan
     if not _is_clear(best, weighing):
         return _unsure(calls)
+    if _is_sure(best, weighing) and not plan.unused:
+        return plan
     return plan if plan.missing else _about_the_arguments(calls, plan)
 
 
@@ -59,9 +59,11 @@ def _is_clear(call: Call, weighing: Weighing) -> bool:
 
 
 def _is_sure(call: Call, weighing: Weighing) -> bool:
-    if call.confidence >= weighing.threshold:
+    # With another embedder, the network takes the 3 of "the 3 oldest" for an id too often to delete by it.
+    is_trusted = weighing.knows_the_embedder or not call.profile.removes
+    if is_trusted and call.confidence >= weighing.threshold:
         return True
-    is_plain = call.is_literal and call.confidence >= 0.5 and _is_clear(call, weighing)
+    is_plain = call.is_literal and call.confidence >= 0.5
     return is_plain and min(call.filling.certainty.values(), default=1) >= _CLEAR
 
 

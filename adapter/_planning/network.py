@@ -20,7 +20,7 @@ WIDTH = 384
 ACTS = ("request", "forbid", "question", "remark")
 """What a sentence can do. Only a request asks for a call."""
 
-_WORD, _CELL = 64, 32
+_WORD, _CELL = 96, 48
 _RULED_OUT = 1e4
 
 
@@ -32,8 +32,18 @@ class WordInputs(NamedTuple):
     features: Array
     evidence: Array
     """Whether there is an embedder, and whether it is the fitted one."""
+    fitted_features: Array
     fitted_vectors: Array
+    """From the tuned embedder, as is the sentence's. It was fitted to bring them near the right options' vectors."""
     fitted_sentence: Array
+
+
+class States(NamedTuple):
+    """An intent as the network has read it."""
+
+    inputs: WordInputs
+    words: Array
+    sentence: Array
 
 
 class Options(NamedTuple):
@@ -50,6 +60,7 @@ class Options(NamedTuple):
     """The same by any embedder's vectors."""
     fitted_scores: Array
     fitted_vectors: Array
+    """A few for each option."""
     pairs: Array
     fitted_pairs: Array
 
@@ -62,10 +73,10 @@ class Network:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self.weights = weights
 
-    def read(self, intent: WordInputs) -> tuple[Array, Array]:
+    def read(self, intent: WordInputs) -> States:
         """A state for each word, and one for the sentence."""
         present = intent.present[..., None]
-        plain = self._join(intent.features, self._embedded(intent.ids[..., None]))
+        plain = self._join(intent.features, intent.fitted_features, self._embedded(intent.ids[..., None]))
         words = self._dense("word", plain, _WORD) + self._projected("word_vectors", intent.fitted_vectors, _WORD)
         whole = self._dense("evidence", intent.evidence, _WORD)
         whole = whole + self._projected("sentence_vector", intent.fitted_sentence, _WORD)
@@ -74,19 +85,20 @@ class Network:
             context = self._dense(f"context{reach}", self._pooled(words, present), _WORD)[:, None]
             words = (words + self._active(self._window(f"words{reach}", words, reach) + context)) * present
         sentence = self._join(self._pooled(words, present), whole)
-        return words, self._active(self._dense("sentence", sentence, _WORD))
+        return States(intent, words, self._active(self._dense("sentence", sentence, _WORD)))
 
-    def acts(self, sentence: Array) -> Array:
+    def acts(self, intent: States) -> Array:
         """The log odds of each of `ACTS`."""
-        return self._dense("acts", sentence, len(ACTS))
+        return self._dense("acts", intent.sentence, len(ACTS))
 
     def starts(self, words: Array) -> Array:
         """For each word, the log odds that a value starts with it, whatever the tool."""
         return self._dense("starts", words, 1)[..., 0]
 
-    def rank(self, words: Array, sentence: Array, present: Array, tools: Options) -> Array:
+    def rank(self, intent: States, tools: Options) -> Array:
         """The log odds that no tool is meant, followed by those of each tool."""
-        own, scores, pairs = self._options("tool", tools)
+        words, sentence, present = intent.words, intent.sentence, intent.inputs.present
+        own, scores, pairs = self._options("tool", tools, intent.inputs)
         cells = self._dense("tool_pair", pairs, _CELL) + self._dense("tool_word", words, _CELL)[:, :, None]
         cells = cells.clip(0) * present[:, :, None, None]
         # A value or a filler need not match the tool, so each word gets a weight.
@@ -104,9 +116,10 @@ class Network:
         nothing = self._dense("no_tool", self._join(sentence, best), 1)
         return self._join(nothing, odds - _RULED_OUT * (1 - tools.present))
 
-    def tag(self, words: Array, present: Array, columns: Options) -> tuple[Array, Array]:
+    def tag(self, intent: States, columns: Options) -> tuple[Array, Array]:
         """For each word: the log odds of no value and of each column, and those that it goes on with a value."""
-        own, scores, pairs = self._options("column", columns)
+        words, present = intent.words, intent.inputs.present
+        own, scores, pairs = self._options("column", columns, intent.inputs)
         own = self._join(own, scores)
         kept = present[:, :, None, None] * columns.present[:, None, :, None]
         word_side = self._dense("column_word", words, 2 * _CELL)[:, :, None]
@@ -135,14 +148,19 @@ class Network:
         scores = self._join(tools.scores, tools.embedded_scores, tools.fitted_scores)
         return scores @ self._weight(name, scores.shape[-1])
 
-    def _options(self, name: str, options: Options) -> tuple[Array, Array, Array]:
+    def _options(self, name: str, options: Options, intent: WordInputs) -> tuple[Array, Array, Array]:
         """A state for each option, its scores and its pairs. Each match also comes as its lag behind the best."""
         plain = self._join(options.features, options.http, self._embedded(options.ids))
-        own = self._dense(name, plain, _WORD) + self._projected(f"{name}_vectors", options.fitted_vectors, _WORD)
+        batch, count, kinds, width = options.fitted_vectors.shape
+        own = self._projected(f"{name}_vectors", options.fitted_vectors.reshape(batch, count, -1), _WORD)
+        own = own + self._dense(name, plain, _WORD)
+        said = self.arrays.concatenate([intent.fitted_sentence[:, None], intent.fitted_vectors], 1)
+        cosines = said @ options.fitted_vectors.reshape(batch, -1, width).swapaxes(1, 2)
+        cosines = 2 * cosines.reshape(batch, -1, count, kinds)
         absent = _RULED_OUT * (1 - options.present[..., None])
-        scores = self._join(options.scores, options.embedded_scores, options.fitted_scores)
+        scores = self._join(options.scores, options.embedded_scores, options.fitted_scores, cosines[:, 0])
         scores = self._join(scores, scores - self.arrays.amax(scores - absent, 1)[:, None])
-        pairs = self._join(options.pairs, options.fitted_pairs)
+        pairs = self._join(options.pairs, options.fitted_pairs, cosines[:, 1:])
         pairs = self._join(pairs, pairs - self.arrays.amax(pairs - absent[:, None], 2)[:, :, None])
         return self._active(own), 2 * scores, 2 * pairs
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from adapter._planning.ranking.index import Index
 from adapter._planning.ranking.lookups import Lookups
 from adapter._planning.reading.encoder import Encoder
 from adapter._planning.reading.intent import Intent, is_small_talk
-from adapter._planning.searching import VERBS, places_of_clauses
+from adapter._planning.searching import VERBS, in_turn, places_of_clauses
 from adapter._planning.weighing import Weigher, Weighing
 from adapter._planning.weights import shipped_weights
 from adapter._tools.tool import Tool
@@ -33,7 +32,7 @@ class OfflinePlanner:
 
     def __init__(self, tools: Sequence[Tool], examples: Mapping[str, Sequence[str]], embedder: Embedder | None) -> None:
         self._weights = shipped_weights()
-        encoder = None if embedder is None else Encoder(embedder, self._weights.fingerprint)
+        encoder = None if embedder is None else Encoder(embedder, self._weights.fingerprint, self._weights.tuning)
         self._index = Index(tools, examples, encoder)
         self._lookups = Lookups(self._index.profiles)
 
@@ -61,7 +60,7 @@ class OfflinePlanner:
             return [(number, 0.0) for number in view][:count]
         stated = {call.number: call.filling.arguments for call in weighing.calls}
         found: dict[int, float] = {}
-        for number in chain(*zip(weighing.chances, weighing.by_subject, strict=False), weighing.chances):
+        for number in in_turn([weighing.chances, weighing.by_subject, weighing.complements]):
             if len(found) >= count:
                 break
             chance = found.setdefault(number, weighing.chances[number])

@@ -14,19 +14,19 @@ from adapter._flow import Flow, adrive, blocking, drive
 from adapter._fork import PerProcess
 from adapter._models.chat_model import ChatModel
 from adapter._models.embeddings.embedder import DEFAULT, Embedder, EmbedderChoice, resolve_embedder
-from adapter._planning.by_model.chooser import Chooser
 from adapter._planning.by_model.prompts import planner_template
 from adapter._planning.by_model.transcript import History, recent_turns
 from adapter._planning.files import EXAMPLES_SHAPE, read_examples
 from adapter._planning.plan import Plan, fields_to_change
 from adapter._planning.search_tools import SearchToolset
-from adapter._planning.searching import Candidate, clauses_of, in_turn, tools_named
+from adapter._planning.searching import Candidate, clauses_of, merged, tools_named
 from adapter._text import well_formed
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset, ToolSource
 from adapter.errors import ArgumentError, ModelError, UnknownTool
 
 if TYPE_CHECKING:
+    from adapter._planning.by_model.chooser import Chooser
     from adapter._planning.offline import OfflinePlanner
 
 
@@ -72,7 +72,11 @@ class ActionPlanner:
             raise ValueError(f"shortlist must be 1 or more, not {shortlist}")
         self.tools, self.model = Toolset(*plugins), model
         template = planner_template(prompt)
-        self._chooser = Chooser(model, template) if model else None
+        self._chooser: Chooser | None = None
+        if model:
+            from adapter._planning.by_model import chooser
+
+            self._chooser = chooser.Chooser(model, template)
         self._shortlist, self._now = shortlist, now
         examples = read_examples(examples) if isinstance(examples, str | PathLike) else examples
         self._examples = _by_tool(examples or {}, self.tools)
@@ -191,7 +195,7 @@ class ActionPlanner:
         for text in (task, *clauses_of(task)):
             found = self._index.built().search(text, self._numbered, self._now().date(), k)
             rankings.append([Candidate(self._numbered[number], chance) for number, chance in found])
-        return in_turn([[*named, *in_turn(rankings)]])[:k]
+        return merged([[*named, *merged(rankings)]])[:k]
 
     def _planned(self, intent: str) -> Plan | None:
         return self._index.built().plan(intent, self._numbered, self._now().date())
@@ -216,7 +220,7 @@ class ActionPlanner:
         rankings = []
         for text in texts:
             rankings.append((yield from self._rank_flow(text, self._shortlist)))
-        return Toolset(each.tool for each in in_turn(rankings)[: self._shortlist])
+        return Toolset(each.tool for each in merged(rankings)[: self._shortlist])
 
     def _filled(self, plan: Plan, intent: str) -> Plan:
         from adapter._planning.offline import plain_arguments

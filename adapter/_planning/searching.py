@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from typing import TypeVar
 
 from adapter._planning.reading.intent import Intent, Word
 from adapter._tools.tool import Tool
 from adapter._tools.toolset import Toolset
+
+T = TypeVar("T")
 
 _MOST_CLAUSES = 6
 VERBS = frozenset({"show", "add", "change", "remove"})
@@ -55,10 +59,15 @@ def places_of_clauses(intent: Intent) -> list[list[int]]:
     return [places for places in clauses if places]
 
 
-def in_turn(rankings: list[list[Candidate]]) -> list[Candidate]:
-    """The first of each ranking, then the second of each, and so on, without repeats."""
+def in_turn(rankings: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each ranking, then the second of each, and so on."""
+    return (each for each in chain.from_iterable(zip_longest(*rankings)) if each is not None)
+
+
+def merged(rankings: list[list[Candidate]]) -> list[Candidate]:
+    """The rankings in turn, without repeats."""
     found: dict[str, Candidate] = {}
-    for candidate in filter(None, chain.from_iterable(zip_longest(*rankings))):
+    for candidate in in_turn(rankings):
         found.setdefault(candidate.tool.name, candidate)
     return list(found.values())
 

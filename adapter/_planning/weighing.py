@@ -15,18 +15,21 @@ from adapter._planning.arguments.columns import columns_for, describe_columns, t
 from adapter._planning.arguments.filling import Filler, Filling, in_spans
 from adapter._planning.network import Array, Network, Options, sigmoid, softmax, stacked
 from adapter._planning.plan import fields_to_change
+from adapter._planning.ranking.complements import complements
 from adapter._planning.ranking.index import Index, Numbers
 from adapter._planning.ranking.priors import only_changes, priors
-from adapter._planning.reading.intent import Intent
+from adapter._planning.reading.intent import Intent, Word
 from adapter._planning.reading.profile import Profile
 from adapter._planning.reading.reading import Reading
+from adapter._planning.reading.word_lists import headings_of
+from adapter._planning.searching import VERBS
 from adapter._planning.weights import Weights
 
 ProfileOf: TypeAlias = Callable[[int], Profile]
 """Gives a tool by its number, as its user has it: a view may have some of its arguments bound."""
 
-# How much the networks count, and how much the plain sum of a tool's matches. The networks know the shape of REST, and
-# the sum holds up better on tools that are unlike those which they were fitted on. Tools with neither a shape nor
+# How much the network counts, and how much the plain sum of a tool's matches. The network knows the shape of REST, and
+# the sum holds up better on tools that are unlike those which it was fitted on. Tools with neither a shape nor
 # parameters differ only in their subjects.
 _BLENDS = {"rest": (0.75, 0.35), "functions": (0.25, 0.9), "subjects": (0.1, 1.0)}
 _SAME_MEANING = 0.5
@@ -65,6 +68,8 @@ class Weighing(NamedTuple):
     """Every tool by its number, best first."""
     by_subject: list[int]
     """The nearest tools by their matches alone, whatever their shape and their arguments."""
+    complements: list[int]
+    """A few tools for the words that the likeliest one does not account for."""
     nothing: float
     """The chance that no tool is meant."""
     refusal: float
@@ -75,6 +80,8 @@ class Weighing(NamedTuple):
     """The chance that the intent is a request, and no prohibition, remark or question about a change."""
     threshold: float
     """The confidence from which a call is sure."""
+    knows_the_embedder: bool
+    """Whether the embedder is the one that the network was fitted on."""
     evidence: Vectors
     """What the judge is told: a row for no tool, and one for each call."""
 
@@ -98,16 +105,14 @@ class Weighing(NamedTuple):
 
 
 class Weigher:
-    """The networks at work on one intent, which has at least one word."""
+    """The network at work on one intent, which has at least one word."""
 
     def __init__(self, intent: Intent, index: Index, weights: Weights, today: date) -> None:
         self._index, self._weights, self._today = index, weights, today
         self._reading = Reading(intent, index.encoder, weights.vocabulary)
-        self._inputs = stacked([self._reading.inputs])
         self._level = int(self._reading.inputs.evidence.sum())
-        self._states = [(network, *network.read(self._inputs)) for network in weights.networks]
-        acts = np.mean([softmax(network.acts(sentence)) for network, _, sentence in self._states], 0)
-        self._request = float(acts[0, 0])
+        self._states = weights.network.read(stacked([self._reading.inputs]))
+        self._request = float(softmax(weights.network.acts(self._states))[0, 0])
 
     def weigh(self, among: Numbers, profile_of: ProfileOf) -> Weighing:
         """Weigh the tools with these numbers."""
@@ -116,15 +121,18 @@ class Weigher:
         style = self._style(near, tools)
         first, opinions = self._first_chances(near, tools, style)
         calls, places = self._shortlist(near, first, profile_of)
+        nearness = self._index.nearness(self._reading, tools)
         weighing = Weighing(
             calls=calls,
             chances=dict(zip(near.tolist(), first[1:].tolist(), strict=True)) | dict.fromkeys(far.tolist(), 0.0),
             by_subject=near[np.argsort(-opinions[1:, 1], kind="stable")].tolist(),
+            complements=near[complements(nearness, opinions[1:, 1], int(first[1:].argmax()))].tolist(),
             nothing=float(first[0]),
             refusal=self._refusal(tools, len(among)),
             keeps_order=style == "subjects",
             request=self._request,
             threshold=self._weights.thresholds[self._level],
+            knows_the_embedder=bool(self._reading.fitted),
             evidence=self._evidence(calls, first[places], opinions[places]),
         )
         return weighing.judged_by(self._weights.judge)
@@ -135,7 +143,7 @@ class Weigher:
         return "functions" if any(self._index.profiles[number].slots for number in near) else "subjects"
 
     def _refusal(self, tools: Options, count: int) -> float:
-        """Without the fitted embedder the networks can hardly tell that nothing fits, so plain nearness decides."""
+        """Without the fitted embedder the network can hardly tell that nothing fits, so plain nearness decides."""
         if self._reading.fitted:
             # Among many tools each has a small chance, and a plan with alternatives serves better than none.
             return 0.85 if count >= _MANY_TOOLS else 0.5
@@ -183,16 +191,16 @@ class Weigher:
         """What the intent says about one tool's parameters."""
         columns = columns_for(self._reading, profile.slots)
         inputs: Options = stacked([describe_columns(self._reading, columns, profile)])
-        found = [network.tag(words, self._inputs.present, inputs) for network, words, _ in self._states]
-        odds, goes_on = (np.concatenate(each) for each in zip(*found, strict=True))
-        chances = in_spans(softmax(odds).mean(0), sigmoid(goes_on).mean(0))
+        odds, goes_on = self._weights.network.tag(self._states, inputs)
+        chances = in_spans(softmax(odds[0]), sigmoid(goes_on[0]))
         filler = Filler(self._reading.intent, profile.tool, columns, chances, self._today)
         return filler.fill(profile.terms.name | profile.terms.description | profile.terms.path)
 
     def _evidence(self, calls: list[Call], chances: Vectors, opinions: Vectors) -> Vectors:
         """The first column is the log of `chances`."""
         most_placed = max(call.filling.placed for call in calls)
-        rows = np.array([[*_call_features(call, most_placed), *self._unexplained(call)] for call in calls])
+        said = self._reading.intent.words
+        rows = np.array([[*_call_features(call, said, most_placed), *self._unexplained(call)] for call in calls])
         rows = np.vstack([np.zeros(rows.shape[1]), rows])
         logs, is_nothing, writes = _log(chances), np.arange(len(rows)) == 0, rows[:, 0]
         request = _log(self._request)
@@ -201,18 +209,16 @@ class Weigher:
         return np.column_stack([*own, rows, opinions, np.tile(shared, (len(rows), 1))]).astype(np.float32)
 
     def _first_chances(self, near: Numbers, tools: Options, style: str) -> tuple[Vectors, Vectors]:
-        """The chance of no tool and of each. Also a row for each, with what the networks and the matches say apart."""
-        odds = np.array(
-            [each.rank(words, whole, self._inputs.present, tools)[0] for each, words, whole in self._states]
-        )
+        """The chance of no tool and of each. Also a row for each, with what the network and the matches say apart."""
+        odds = self._weights.network.rank(self._states, tools)[0]
         matches = self._weights.judge.match(f"{'rest' if style == 'rest' else 'functions'}{self._level}", tools)[0]
         if style == "rest":
-            odds[:, 1:] += priors(self._reading.intent, [self._index.profiles[number] for number in near])
-        chances: Vectors = softmax(odds).mean(0)
+            odds[1:] += priors(self._reading.intent, [self._index.profiles[number] for number in near])
+        chances: Vectors = softmax(odds)
         apart = [_log(chances[1:]), _log(softmax(matches))]
         opinions = np.column_stack([*apart, tools.embedded_scores[0], tools.scores[0]])
         of_networks, of_matches = _BLENDS[style]
-        chances[1:] = chances[1:].sum() * softmax(of_networks * odds.mean(0)[1:] + of_matches * matches)
+        chances[1:] = chances[1:].sum() * softmax(of_networks * odds[1:] + of_matches * matches)
         return chances, np.pad(opinions, ((1, 0), (0, 0)))
 
     def _unexplained(self, call: Call) -> list[float]:
@@ -235,11 +241,14 @@ def with_chances(rows: Vectors, chances: Vectors) -> Vectors:
     return np.column_stack([rows, _log(chances), _log(1 - chances)]).astype(np.float32)
 
 
-def _call_features(call: Call, most_placed: float) -> list[float]:
+def _call_features(call: Call, said: list[Word], most_placed: float) -> list[float]:
     tool, filling = call.profile.tool, call.filling
     missing = tool.missing(filling.arguments)
     in_path = [parameter.name for parameter in tool.parameters if parameter.location == "path"]
     words = _log(filling.word_certainty)
+    verbs = VERBS.intersection(name for word in said for name in word.classes)
+    filled = [slot for slot in call.profile.slots if slot.name in filling.arguments]
+    unlike = [slot for slot in filled if slot.is_unlike_its_examples(filling.arguments[slot.name])]
     return [
         tool.consequential,
         call.profile.removes,
@@ -262,6 +271,18 @@ def _call_features(call: Call, most_placed: float) -> list[float]:
         max(-6, words.sum()),
         _log(1 - min(filling.word_certainty)),
         _log(min(filling.certainty.values(), default=1)),
+        not filling.arguments,
+        np.log1p(len(filling.likeliest)),
+        any(slot.states_a_form for slot in filled),
+        any(slot.states_a_form for slot in unlike),
+        bool(unlike),
+        any(slot.unit for slot in filled) and not any(word.key in headings_of("units.txt") for word in said),
+        any(slot.form for slot in filled),
+        call.profile.http[0],
+        call.is_literal,
+        bool(verbs & call.profile.actions),
+        bool(verbs and call.profile.actions) and not verbs & call.profile.actions,
+        call.profile.removes and "remove" not in verbs,
     ]
 
 

@@ -12,18 +12,19 @@ import numpy as np
 from adapter._models.embeddings.vectors import Vectors
 from adapter._planning.network import Network
 
-VERSION = 1
+VERSION = 2
 
 
 class Weights(NamedTuple):
     vocabulary: dict[str, int]
-    """The number of each word that the networks know. Any other word is 0."""
+    """The number of each word that the network knows. Any other word is 0."""
     fingerprint: Vectors
-    """Tells the embedder that they were fitted on."""
-    networks: list[Network]
-    """Each was fitted without some of the APIs. Their answers are averaged."""
+    """Tells the embedder that it was fitted on."""
+    tuning: dict[str, Vectors]
+    """Low-rank changes to that embedder, for reading intents."""
+    network: Network
     judge: Network
-    """Weighs whole calls. It was fitted on what each network made of the APIs that it had not seen."""
+    """Weighs whole calls. It was fitted on what the network made of APIs that it had not seen."""
     thresholds: list[float]
     """The confidence from which a plan is sure: with no embedder, with any, and with the fitted one."""
 
@@ -40,12 +41,12 @@ def shipped_weights() -> Weights:
         group, slash, name = key.partition("/")
         if slash:
             groups[group][name] = array.astype(np.float32)
-    judge = Network(groups.pop("judge"))
     words = arrays["vocabulary"].tobytes().decode().split("\n")
     return Weights(
         vocabulary={word: number for number, word in enumerate(words, 1)},
         fingerprint=arrays["fingerprint"],
-        networks=[Network(group) for group in groups.values()],
-        judge=judge,
+        tuning=groups["tuning"],
+        network=Network(groups["network"]),
+        judge=Network(groups["judge"]),
         thresholds=arrays["thresholds"].tolist(),
     )

@@ -1,15 +1,24 @@
-"""Reads the model-labelled intents in training/. README.md describes their format."""
+"""Reads the model-labelled intents of training/ and held_out/. README.md describes their format."""
 
 import re
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
-from adapter import import_plugin_from_file
+from adapter import import_plugin_from_file, import_plugin_from_spec
 
-HERE = Path(__file__).parent
-FOLDS = 4
+TRAINING = sorted(Path(__file__).with_name("training").glob("*.txt"))
+HELD_OUT = sorted(Path(__file__).with_name("held_out").glob("*.txt"))
+TODAY = datetime(2027, 1, 2)
+NOWHERE = "http://127.0.0.1:9"
 MARK = re.compile(r"\[([^\[\]]+)\]\{([^{}=]+)(?:=([^{}]*))?\}")
+TYPES = {"str": "string", "int": "integer", "num": "number", "bool": "boolean", "obj": "object"}
+FORMATS = ("date", "date-time", "time", "email", "uri", "uuid")
+PARAMETER = re.compile(
+    r"(?P<name>[^\s:*]+)(?P<required>\*)?:(?P<type>[^=(]+)(?:=(?P<default>[^(]+))?(?:\((?P<text>.*)\))?"
+)
 
 
 @dataclass(frozen=True)
@@ -25,26 +34,36 @@ class Labelled:
     arguments: dict = field(default_factory=dict)
 
 
-def fold_of(api):
-    return zlib.crc32(api.encode()) % FOLDS
+def is_set_aside(api):
+    """The network is not fitted on these APIs. What it makes of them is what the judge is fitted on."""
+    return zlib.crc32(api.encode()) % 7 == 0
 
 
-def read_all(directory):
-    """The tools of each API, and every intent."""
-    catalogues, intents = {}, []
-    for file in sorted((HERE / "training").glob("*.txt")):
+def lines_by_api(files):
+    lines = defaultdict(list)
+    for file in files:
         for line in filter(None, file.read_text("utf-8").splitlines()):
             if line.startswith("# "):
                 api = line[2:]
-                if api not in catalogues:
-                    own = HERE / "apps" / f"{api}.json"
-                    source = own if own.exists() else directory / f"{api}.json"
-                    catalogues[api] = list(import_plugin_from_file(source, base_url="http://127.0.0.1:9").tools)
-                continue
-            try:
+            else:
+                lines[api].append(line)
+    return lines
+
+
+def tools_of(api, lines, directory):
+    if sketch := [line[2:] for line in lines if line.startswith("> ")]:
+        return list(import_plugin_from_spec(document_of(api, sketch), base_url=NOWHERE).tools)
+    return list(import_plugin_from_file(directory / f"{api}.json", base_url=NOWHERE).tools)
+
+
+def read_all(files, directory):
+    """The tools of each API, and every intent."""
+    catalogues, intents = {}, []
+    for api, lines in lines_by_api(files).items():
+        catalogues[api] = tools_of(api, lines, directory)
+        for line in lines:
+            if not line.startswith("> "):
                 intents.append(read_line(line, api, catalogues[api]))
-            except Exception as error:
-                print(f"Skipped in {file.name}: {line} ({error!r:.200})")
     return catalogues, intents
 
 
@@ -74,3 +93,62 @@ def is_list(schema):
 
 def number_of(name, tools):
     return next(n for n, tool in enumerate(tools) if name in (tool.operation_id, f"{tool.method} {tool.path}"))
+
+
+def document_of(title, lines):
+    """The OpenAPI description of an invented API, from its sketch."""
+    paths = {}
+    for line in lines:
+        head, summary, parameters = (part.strip() for part in f"{line} :: ::".split("::")[:3])
+        # A function has only a name.
+        method, path, *name = head.split() if " " in head else ("POST", f"/{head}", head)
+        operation = operation_of(method, path, [each.strip() for each in parameters.split(";") if each.strip()])
+        if name:
+            operation["operationId"] = name[0]
+        if summary:
+            operation["summary"] = summary
+        paths.setdefault(path, {})[method.lower()] = operation
+    return {"openapi": "3.1.0", "info": {"title": title, "version": "1"}, "paths": paths}
+
+
+def operation_of(method, path, sketches):
+    parameters, body = [], {"type": "object", "properties": {}, "required": []}
+    for sketch in sketches:
+        found = PARAMETER.fullmatch(sketch)
+        if not found:
+            raise ValueError(f"{sketch!r} is no parameter")
+        name, schema = found["name"], schema_of(found["type"].strip())
+        if found["default"]:
+            schema["default"] = default_of(found["default"].strip(), schema["type"])
+        if found["text"]:
+            schema["description"] = found["text"]
+        if f"{{{name}}}" in path:
+            parameters.append({"name": name, "in": "path", "required": True, "schema": schema})
+        elif method in ("GET", "DELETE"):
+            parameters.append({"name": name, "in": "query", "required": bool(found["required"]), "schema": schema})
+        else:
+            body["properties"][name] = schema
+            if found["required"]:
+                body["required"].append(name)
+    if not body["properties"]:
+        return {"parameters": parameters}
+    return {
+        "parameters": parameters,
+        "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
+    }
+
+
+def schema_of(kind):
+    if kind.startswith("["):
+        return {"type": "array", "items": schema_of(kind[1:-1])}
+    if "|" in kind:
+        return {"type": "string", "enum": kind.split("|")}
+    if kind in FORMATS:
+        return {"type": "string", "format": kind}
+    return {"type": TYPES[kind]}
+
+
+def default_of(text, kind):
+    if kind == "boolean":
+        return text == "true"
+    return {"integer": int, "number": float}.get(kind, str)(text)

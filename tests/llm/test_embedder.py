@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from adapter._models.embeddings.embedder import (
     DEFAULT,
@@ -18,7 +19,7 @@ from adapter._models.embeddings.embedder import (
 from adapter._models.embeddings.local_embedder import LocalEmbedder
 from adapter._models.embeddings.model_files import DEFAULT_MODEL, DEFAULT_REVISION
 from adapter.errors import ModelError
-from tests.llm.tiny_model import WORDS, write_tiny_model
+from tests.llm.tiny_model import WIDTH, WORDS, write_tiny_model
 from tests.scripted import Fail, Raw, ScriptedEmbedder, ScriptedServer
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_vectors.json").read_text("utf-8"))
@@ -103,6 +104,20 @@ def test_any_text_has_a_vector_that_its_batch_does_not_change(tmp_path):
     together = embed(embedder, texts)
     with ThreadPoolExecutor() as pool:
         assert np.allclose(together, list(pool.map(lambda text: embed(embedder, [text])[0], texts)), atol=1e-5)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_a_tuned_reading_is_that_of_the_changed_weights(tmp_path, pooling):
+    plain, changed = (write_tiny_model(tmp_path / name, pooling=pooling) for name in ("plain", "changed"))
+    weights, tuning, random = load_file(changed / "model.safetensors"), {}, np.random.RandomState(1)
+    for layer in (0, 1):
+        up, down = (random.normal(0, 0.3, shape).astype(np.float32) for shape in [(2 * WIDTH, 3), (3, WIDTH)])
+        weights[f"encoder.layer.{layer}.intermediate.dense.weight"] += up @ down
+        tuning |= {f"{layer}.intermediate.up": up, f"{layer}.intermediate.down": down}
+    save_file(weights, changed / "model.safetensors")
+    both = LocalEmbedder(plain).read_twice("add milk", tuning)
+    apart = [LocalEmbedder(folder).read_many(["add milk"])[0] for folder in (plain, changed)]
+    assert np.allclose(both, apart, atol=1e-4) and not np.allclose(*both, atol=1e-2)
 
 
 def test_one_loaded_model_serves_the_process(tmp_path):

@@ -29,17 +29,16 @@ def todo(request, tmp_path_factory):
         ("3番のTODOを削除して", "deleteTodo(id=3)"),
         ("don't delete todo 3", "None"),
         ("Lösche Aufgabe 2", "deleteTodo(id=2)"),
+        ("删除第 1 项待办事项", "deleteTodo(id=1)"),
+        ("no open todos?", "getTodos(done=False)"),
+        ("add buy milk to my list", "createTodo(text='buy milk')"),
+        ("cancel my order 5", "None"),
         ("こんにちは", "None"),
         ("what is the weather in Paris?", "None"),
     ],
 )
 def test_the_sample_is_planned_across_languages(todo, intent, call):
     assert str(ActionPlanner(todo).plan(intent)) == call
-
-
-def test_a_deletion_in_other_words_at_most_asks_for_its_id(todo):
-    plan = ActionPlanner(todo).plan("删除第 2 项待办事项")
-    assert (str(plan), plan.missing) in [("deleteTodo(id=2)", []), ("deleteTodo()", ["id"])]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +48,8 @@ def test_a_deletion_in_other_words_at_most_asks_for_its_id(todo):
         ("cierra la incidencia", "issueEdit"),
         ("delete an issue", "issueDelete"),
         ("make the repository private", "repoEdit"),
+        ("list my repositories", "userCurrentListRepos"),
+        ("自分のリポジトリ一覧", "userCurrentListRepos"),
         ("read a file in a repository", "repoGetFile"),
     ],
 )
@@ -59,8 +60,3 @@ def test_what_a_description_only_implies_is_found(intent, name):
 def test_an_example_carries_over_to_other_words(todo):
     planner = ActionPlanner(todo, examples={"createTodo": ["remind me to water the plants"]})
     assert planner.plan("remind me to call the bank").tool.name == "createTodo"
-
-
-@pytest.mark.parametrize("intent", ["list my repositories", "自分のリポジトリ一覧"])
-def test_the_callers_own_things_are_among_the_first(intent):
-    assert "userCurrentListRepos" in [each.tool.name for each in ActionPlanner(forge()).rank(intent, 3)]

@@ -30,6 +30,8 @@ def is_bert(config: Mapping[str, Any]) -> bool:
 class _Affine(NamedTuple):
     weight: Vectors
     bias: Vectors
+    change: tuple[Vectors, Vectors] | None = None
+    """The two factors of a low-rank change to the weight, which holds only for the second half of the rows."""
 
 
 class _Layer(NamedTuple):
@@ -61,23 +63,33 @@ class BertEncoder:
 
     def __call__(self, batch: Sequence[list[int]]) -> list[list[Vectors]]:
         """For each text's tokens, the states after each layer. Neighbours of one length are run together."""
+        return self._states(batch, self._layers)
+
+    def with_and_without(self, tokens: list[int], tuning: Mapping[str, Vectors]) -> list[list[Vectors]]:
+        """One text's states from the model as it is, and then as tuned. Together they take little longer than one.
+
+        `tuning` holds low-rank changes (LoRA): the product of `LAYER.PART.up` and `.down` is added to that weight.
+        """
+        return self._states([tokens] * 2, [_tuned(layer, n, tuning) for n, layer in enumerate(self._layers)])
+
+    def look_up(self, tokens: list[int]) -> Vectors:
+        """Each token's vector out of context, which costs next to nothing."""
+        return _float32(self._words[tokens])
+
+    def _states(self, batch: Sequence[list[int]], layers: list[_Layer]) -> list[list[Vectors]]:
         lengths = [len(tokens) for tokens in batch]
         state = self.look_up([token for tokens in batch for token in tokens])
         state += np.concatenate([self._positions[:length] for length in lengths])
         state = self._normalize(state, self._embedding_norm)
         starts = np.cumsum([0, *lengths[:-1]])
         by_layer = []
-        for layer in self._layers:
+        for layer in layers:
             attended = self._attend(_dense(state, layer.query_key_value), lengths)
-            if self._first_token_only and layer is self._layers[-1]:
+            if self._first_token_only and layer is layers[-1]:
                 state, attended, starts = state[starts], attended[starts], np.arange(len(batch))
             state = self._feed_forward(state, attended, layer)
             by_layer.append(np.split(state, starts[1:]))
         return [list(states) for states in zip(*by_layer, strict=True)]
-
-    def look_up(self, tokens: list[int]) -> Vectors:
-        """Each token's vector out of context, which costs next to nothing."""
-        return _float32(self._words[tokens])
 
     def _feed_forward(self, state: Vectors, attended: Vectors, layer: _Layer) -> Vectors:
         state = self._normalize(state + _dense(attended, layer.attention_output), layer.attention_norm)
@@ -111,6 +123,9 @@ def _dense(state: Vectors, dense: _Affine) -> Vectors:
     # With the weights on the left, BLAS is much faster on a short text.
     product: Vectors = (dense.weight @ state.T).T
     product += dense.bias
+    if dense.change:
+        (up, down), half = dense.change, len(state) // 2
+        product[half:] += (up @ (down @ state[half:].T)).T
     return product
 
 
@@ -125,6 +140,14 @@ def _gelu(state: Vectors) -> Vectors:
     state *= gate
     state *= 0.5
     return state
+
+
+def _tuned(layer: _Layer, number: int, tuning: Mapping[str, Vectors]) -> _Layer:
+    parts = layer._asdict()
+    for name, part in parts.items():
+        if f"{number}.{name}.up" in tuning:
+            parts[name] = part._replace(change=(tuning[f"{number}.{name}.up"], tuning[f"{number}.{name}.down"]))
+    return _Layer(**parts)
 
 
 def _read_layer(tensors: Mapping[str, NDArray[Any]], name: str) -> _Layer:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from adapter._models.embeddings.bert import BertEncoder, is_bert
 from adapter._models.embeddings.model_files import ModelFiles
 from adapter._models.embeddings.onnx_export import OnnxEncoder
 from adapter._models.embeddings.pooling import pool, pooling_modes
+from adapter._models.embeddings.tokenizer import CompiledTokenizer, UnigramTokenizer, read_tokenizer
 from adapter._models.embeddings.vectors import Vectors, unit
 from adapter._text import shortened, well_formed
 from adapter.errors import ModelError
@@ -39,7 +40,7 @@ def shared_embedder(source: str | os.PathLike[str]) -> LocalEmbedder:
 
 
 class _Model(NamedTuple):
-    tokenizer: Any
+    tokenizer: CompiledTokenizer | UnigramTokenizer
     encoder: BertEncoder | OnnxEncoder
     pooling: list[str]
 
@@ -67,23 +68,35 @@ class LocalEmbedder:
         """Whether `read_many` and `look_up` work: an ONNX export shows only its last layer."""
         return isinstance(self._loaded().encoder, BertEncoder)
 
+    @property
+    def vocabulary_size(self) -> int:
+        """How many tokens the model knows."""
+        return self._loaded().tokenizer.size
+
     def tokenize(self, text: str) -> list[int]:
         """The tokens of `text`, with the marks for its start and end."""
-        return list(self._loaded().tokenizer.encode(well_formed(text[: MAX_TOKENS * 16])).ids)
+        return self._loaded().tokenizer(well_formed(text[: MAX_TOKENS * 16]))
 
     def pieces(self, tokens: list[int]) -> list[str]:
         """Each token as the vocabulary spells it."""
-        return [self._loaded().tokenizer.id_to_token(token) for token in tokens]
+        return [self._loaded().tokenizer.piece(token) for token in tokens]
 
     def read_many(self, texts: Sequence[str]) -> list[Vectors]:
         """For each text: its vector, followed by one for each token between the marks."""
         return self._encode(texts, self._text_and_token_vectors)
 
+    def read_twice(self, text: str, tuning: Mapping[str, Vectors]) -> list[Vectors]:
+        """What `read_many` gives for a text, and the same with low-rank changes to the model."""
+        return list(map(self._text_and_token_vectors, self._bert().with_and_without(self.tokenize(text), tuning)))
+
     def look_up(self, tokens: list[int]) -> Vectors:
         """Each token's vector out of context."""
+        return unit(self._bert().look_up(tokens))
+
+    def _bert(self) -> BertEncoder:
         encoder = self._loaded().encoder
         assert isinstance(encoder, BertEncoder)
-        return unit(encoder.look_up(tokens))
+        return encoder
 
     def _text_vector(self, layers: list[Vectors]) -> Vectors:
         return pool(layers[-1], self._loaded().pooling)
@@ -111,22 +124,20 @@ class LocalEmbedder:
         return self._model
 
     def _load(self) -> _Model:
-        from tokenizers import Tokenizer, Truncation
-
         files = self._files
         files.required("config.json")
         config = files.settings("config.json")
         weights = files.required("model.safetensors", *_ONNX_FILES) if is_bert(config) else files.required(*_ONNX_FILES)
-        tokenizer = Tokenizer.from_file(str(files.required("tokenizer.json")))
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(min(MAX_TOKENS, config.get("max_position_embeddings", 512) - 2))
-        compiled = tokenizer.compile()
-        del tokenizer  # It is as large as the encoder, which can now have its memory.
+        most_tokens = min(MAX_TOKENS, config.get("max_position_embeddings", 512) - 2)
+        tokenizer = read_tokenizer(files.required("tokenizer.json"), most_tokens)
         pooling = pooling_modes(files.settings("1_Pooling/config.json"))
+        encoder: BertEncoder | OnnxEncoder
         if weights.suffix == ".onnx":
-            return _Model(compiled, OnnxEncoder(weights), pooling)
-        first_token_only = pooling == ["cls"] and config["num_hidden_layers"] > 1
-        return _Model(compiled, BertEncoder(weights, config, first_token_only=first_token_only), pooling)
+            encoder = OnnxEncoder(weights)
+        else:
+            first_token_only = pooling == ["cls"] and config["num_hidden_layers"] > 1
+            encoder = BertEncoder(weights, config, first_token_only=first_token_only)
+        return _Model(tokenizer, encoder, pooling)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from adapter._planning.words import UNSPACED
 
 _FRACTIONS = {"half an": "0.5", "half a": "0.5", "a quarter of an": "0.25", "an": "1", "a": "1"}
 _FRACTION = re.compile(rf"(?:{'|'.join(_FRACTIONS)})\b")
+_ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
 _DIGITS = re.compile(r"-?[0-9][0-9.,]{0,30}")
 
 
@@ -25,7 +26,7 @@ class Amount(NamedTuple):
 def read_amount(text: str, before: str = "", after: str = "") -> Amount | None:
     """The one number in `text`. Its unit may also stand just `before` or `after` the text."""
     units = headings_of("units.txt")
-    text = folded(text)
+    text = _ORDINAL_ENDING.sub("", folded(text))
     if half := re.search(r"\bhalf $", folded(before)):
         text = half[0] + text
     pieces = _pieces().findall(text)

@@ -77,7 +77,7 @@ def describe_columns(reading: Reading, columns: Sequence[Column], profile: Profi
         scores=pairs[..., :4].max(0),
         embedded_scores=np.zeros((len(columns), 0), np.float32),
         fitted_scores=np.hstack([*(each.of_texts for each in matches[:4]), _likeness(reading, labels, embedded)]),
-        fitted_vectors=_vectors(reading.fitted, columns, labels, embedded),
+        fitted_vectors=_vectors(reading.fitted, columns, labels, embedded, descriptions),
         pairs=pairs,
         fitted_pairs=np.dstack(
             [*(each.of_words for each in matches), np.broadcast_to(explained[:, None], (*shape, 2))]
@@ -226,9 +226,11 @@ def _likeness(reading: Reading, *texts: Sequence[str]) -> Vectors:
     return scores
 
 
-def _vectors(encoder: Encoder | None, columns: Sequence[Column], labels: list[str], choices: list[str]) -> Vectors:
-    """The vector of the name, and that of the choice. A flag that is off has the opposite of its name's."""
-    vectors = np.zeros((len(columns), 2, WIDTH), np.float32)
+def _vectors(
+    encoder: Encoder | None, columns: Sequence[Column], labels: list[str], choices: list[str], descriptions: list[str]
+) -> Vectors:
+    """The vectors of the name, the choice and the description. A flag that is off has the opposite of its name's."""
+    vectors = np.zeros((len(columns), 3, WIDTH), np.float32)
     if encoder:
         for row, column, *texts in zip(vectors, columns, labels, choices, strict=True):
             for side, text in enumerate(texts):
@@ -236,4 +238,5 @@ def _vectors(encoder: Encoder | None, columns: Sequence[Column], labels: list[st
                     row[side] = encoder.tokens(text).sum(0)
             if column.value is False:
                 row[1] *= -1
-    return unit(vectors).reshape(len(columns), -1)
+        vectors[:, 2] = encoder.gists(descriptions)
+    return unit(vectors)

@@ -118,6 +118,11 @@ class Filler:
 
     def _take(self, slot: Slot, words: list[int], chances: Vectors) -> None:
         found = list(self._choices(slot, words) if slot.choices else self._spans(slot, words, chances))
+        if slot.choices and not slot.parameter.required:
+            # Neither value of a flag may be likely, though both together are.
+            found = [each for each in found if each[2] >= 0.5]
+            if not found:
+                return
         argument = self._argument(slot, list(dict.fromkeys(value for value, _, _ in found)))
         if argument is None:
             self._filling.unread.append(slot.name)
@@ -147,6 +152,8 @@ class Filler:
             runs = runs[1:]
         if slot.type == "string" and not slot.is_list:
             runs = _bridged(runs, chances)
+        if slot.is_list:
+            runs = _runs([place for run in runs for place in run if not _parts_a_list(self._intent.words[place])])
         for run in (_trimmed(run, self._intent.words, slot) for run in runs):
             yield value_of(self._intent, run[0], run[-1], slot, self._today), run, float(chances[run].min())
 
@@ -195,6 +202,10 @@ def _runs(places: list[int]) -> list[list[int]]:
     """Sorted numbers, split wherever one is skipped."""
     groups = groupby(enumerate(places), lambda pair: pair[1] - pair[0])
     return [[place for _, place in group] for _, group in groups]
+
+
+def _parts_a_list(word: Word) -> bool:
+    return word.text in (",", "、", "，") or (word.kind == "word" and len(word.key) > 1 and "joining" in word.classes)
 
 
 def _trimmed(run: list[int], words: Sequence[Word], slot: Slot) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from adapter._planning.arguments.amounts import converted, read_amount
 from adapter._planning.reading.intent import Intent, folded
-from adapter._planning.reading.literals import kind_of, read_date, read_time
+from adapter._planning.reading.literals import MONTH_NUMBERS, kind_of, read_date, read_time
 from adapter._planning.reading.slots import Slot
 from adapter._planning.reading.word_lists import headings_of
 
@@ -33,6 +33,11 @@ def value_of(intent: Intent, first: int, last: int, slot: Slot, today: date) -> 
 
 
 def _number(text: str, before: str, after: str, slot: Slot) -> int | float | None:
+    if slot.label.endswith("month") and folded(text) in MONTH_NUMBERS:
+        return MONTH_NUMBERS[folded(text)]
+    if kind_of(text) == "time":
+        time = read_time(text)
+        return int(time[:2]) if slot.label.endswith("hour") and time and time.endswith(":00") else None
     amount = read_amount(text, before, "" if slot.is_id else after)
     if amount is None or (slot.is_id and amount.unit):
         return None

@@ -66,6 +66,9 @@ class Index:
             rough += self._tokens.coverage(reading.ids)[among]
         if self.encoder and not self._is_lazy:
             rough += self._likeness(reading, among).mean(1)
+        if reading.fitted and not self._is_lazy:
+            centred = unit(self._vectors[among, :2] - reading.fitted.centre)
+            rough += 2 * (centred @ reading.inputs.fitted_sentence).mean(1)
         order = among[np.argsort(-rough, kind="stable")]
         count = NEAR_WHEN_LARGE if self._is_lazy else NEAR
         return order[:count], order[count:]
@@ -75,9 +78,11 @@ class Index:
         profiles = [self.profiles[number] for number in numbers]
         if self.encoder:
             self._embed(self.encoder, numbers)
-        vectors = np.zeros((len(numbers), 2, WIDTH), np.float32)
+        vectors = np.zeros((len(numbers), 4, WIDTH), np.float32)
         if reading.fitted:
-            vectors = unit(self._vectors[numbers, :2] - reading.fitted.centre)
+            vectors[:, :2] = unit(self._vectors[numbers, :2] - reading.fitted.centre)
+            vectors[:, 2] = unit(np.array([reading.fitted.tokens(each.name).sum(0) for each in profiles]))
+            vectors[:, 3] = reading.fitted.gists([each.parameters for each in profiles])
         fitted_pairs, fitted_scores = self._token_matches(reading, profiles)
         pairs, scores = self._term_matches(reading, numbers)
         return Options(
@@ -88,16 +93,21 @@ class Index:
             scores=scores,
             embedded_scores=2 * self._likeness(reading, numbers),
             fitted_scores=fitted_scores,
-            fitted_vectors=vectors.reshape(len(numbers), -1),
+            fitted_vectors=vectors,
             pairs=pairs,
             fitted_pairs=fitted_pairs,
         )
+
+    def nearness(self, reading: Reading, tools: Options) -> Vectors:
+        """For each word and each of a batch's tools: how near the description comes to it, times its importance."""
+        importance = reading.importance(self._tokens.weights if self._tokens else None)
+        return np.asarray(importance[:, None] * tools.fitted_pairs[0, ..., 1])
 
     def _prepare(self, encoder: Encoder) -> None:
         # For each tool: the vectors of its name, its description and its plugin's.
         self._vectors: Vectors = np.zeros((len(self.profiles), 3, len(encoder.centre)), np.float32)
         if encoder.local:
-            self._tokens = _TokenIndex(encoder, self.profiles)
+            self._tokens = _TokenIndex(encoder, self.profiles, encoder.local.vocabulary_size)
         if not self._is_lazy:
             self._embed(encoder, np.arange(len(self.profiles)))
         if not self._is_lazy and encoder.is_fitted:
@@ -171,7 +181,7 @@ def _plugin_descriptions(tools: Sequence[Tool]) -> list[str]:
 class _TokenIndex:
     """Which tokens each tool has. It compares them out of context, so the model itself does not run."""
 
-    def __init__(self, encoder: Encoder, profiles: Sequence[Profile]) -> None:
+    def __init__(self, encoder: Encoder, profiles: Sequence[Profile], vocabulary_size: int) -> None:
         self._encoder = encoder
         held = [set(chain.from_iterable(map(encoder.ids, profile.texts))) or {0} for profile in profiles]
         self._starts = np.cumsum([0, *map(len, held)])[:-1]
@@ -179,14 +189,14 @@ class _TokenIndex:
         tokens, self._places, holders = np.unique(every, return_inverse=True, return_counts=True)
         self._table = encoder.look_up(tokens.tolist())
         # A token counts as far as it is rare among these tools.
-        weights = np.log1p((len(held) + 1) / (holders + 1)) / np.log1p((len(held) + 1) / 2)
-        self.weights = dict(zip(tokens.tolist(), weights.tolist(), strict=True))
+        self.weights = np.ones(vocabulary_size, np.float32)
+        self.weights[tokens] = np.log1p((len(held) + 1) / (holders + 1)) / np.log1p((len(held) + 1) / 2)
 
     def coverage(self, ids: list[int]) -> Vectors:
         """How much of an intent's tokens each tool covers, from 0 to 1."""
         scores = np.zeros(len(self._starts), np.float32)
         if tokens := list(dict.fromkeys(ids)):
-            weights = rarity(tokens) * [self.weights.get(token, 1) for token in tokens]
+            weights = rarity(tokens) * self.weights[tokens]
             cosines = self._encoder.look_up(tokens) @ self._table.T
             for weight, row in zip(weights / weights.sum(), cosines, strict=True):
                 scores += weight * np.maximum.reduceat(row[self._places], self._starts)

@@ -1,4 +1,4 @@
-"""Two things about REST that the training intents are too few to teach."""
+"""Two things about REST that the network misses on large APIs when an intent is short."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from adapter._planning.words import QUOTED
 KINDS = ("quote", "url", "email", "uuid", "ip", "date-time", "date", "time")
 
 _MONTHS = (
-    "january jan enero januar janvier janeiro gennaio января",
+    "january jan januari enero januar janvier janeiro gennaio января",
     "february feb febrero februar février fevereiro febbraio февраля",
     "march mar marzo märz mars março марта",
     "april apr abril avril aprile апреля",
@@ -24,8 +24,8 @@ _MONTHS = (
     "november nov noviembre novembre novembro ноября",
     "december dec diciembre dezember décembre dezembro dicembre декабря",
 )
-_MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
-_MONTH = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\b"
+MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
+_MONTH = rf"(?P<month>{'|'.join(MONTH_NUMBERS)})\b"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er)?"
 _YEAR = r"(?:[.,]? (?:de )?(?P<year>\d{4}))?"
 _CALENDAR_DATES = (
@@ -40,9 +40,9 @@ _DAYS_AHEAD = {
     2: "(?:the )?day after tomorrow|übermorgen|pasado mañana|après-demain|明後日|あさって|(?<!大)[后後]天|모레",
     -2: "(?:the )?day before yesterday|vorgestern|anteayer|avant-hier|一昨日|おととい|(?<!大)前天",
     1: "tomorrow|(?<!guten )(?<!heute )(?<!am )(?<!jeden )morgen|(?<!la )(?<!esta )(?<!cada )mañana"
-    "|demain|amanhã|domani|завтра|明日|あした|明天|내일",
-    -1: "yesterday|gestern|ayer|ontem|ieri|вчера|昨日|昨天|어제",
-    0: "today|tonight|heute|hoy|aujourd['’]hui|hoje|oggi|сегодня|今日|本日|今天|오늘",
+    "|demain|amanhã|domani|jutro|завтра|明日|あした|明天|내일",
+    -1: "yesterday|gestern|ayer|ontem|ieri|gisteren|wczoraj|вчера|昨日|昨天|어제",
+    0: "today|tonight|heute|hoy|aujourd['’]hui|hoje|oggi|vandaag|dzisiaj|сегодня|今日|本日|今天|오늘",
 }
 _WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|[月火水木金土日]曜日?"
 _FORMS = (
@@ -81,7 +81,7 @@ def read_date(text: str, today: date) -> date | None:
         match = re.fullmatch(form, text, re.I)
         if match and match["year"]:
             month = match["month"].casefold()
-            number = int(month) if month.isdigit() else _MONTH_NUMBERS.get(month, 0)
+            number = int(month) if month.isdigit() else MONTH_NUMBERS.get(month, 0)
             return _real_date(int(match["year"]), number, int(match["day"]))
     if match := re.fullmatch(_SLASHED_DATE, text):
         first, second, year = int(match[1]), int(match[3]), int(match[4])

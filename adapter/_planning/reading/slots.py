@@ -10,7 +10,7 @@ from typing import Any
 
 from adapter._planning.reading.intent import folded
 from adapter._planning.reading.word_lists import headings_of
-from adapter._planning.words import opening, spaced, terms
+from adapter._planning.words import QUOTED, opening, spaced, terms
 from adapter._spec.keywords import types_of
 from adapter._spec.model import Parameter
 from adapter._spec.schemas import Schemas
@@ -28,6 +28,8 @@ _FORMS_BY_WORD = {
     **dict.fromkeys(("date", "due", "deadline"), "date"),
     "ip": "ip",
 }
+_STATES_A_FORM = re.compile(r"\bformat|\bcodes?\b|\bISO\b|abbreviat|\bform of", re.I)
+_TRAITS = tuple(map(re.compile, (",", "/", ":", "-", r"\d", r"^[^a-z]+$", r"^.{1,3}$")))
 _IN_CENTS = re.compile(r"(?:smallest|minor|lowest) (?:\w+ )?(?:unit|denomination)", re.I)
 
 
@@ -82,6 +84,19 @@ class Slot:
         return tuple(frozenset(terms(text)) for text in (self.label, self.description, self.owner))
 
     @cached_property
+    def states_a_form(self) -> bool:
+        """Whether its description asks for text in a certain form, such as a code."""
+        is_free = self.type == "string" and not (self.choices or self.form)
+        return is_free and bool(_STATES_A_FORM.search(f"{self.label} {self.description}"))
+
+    def is_unlike_its_examples(self, value: Any) -> bool:
+        """Whether a text lacks what all examples in the description have, as `Paris` lacks the comma of `Lyon, FR`."""
+        examples = [match[0][1:-1] for match in QUOTED.finditer(self.description)]
+        if self.choices or not (examples and isinstance(value, str)):
+            return False
+        return any(all(map(trait.search, examples)) and not trait.search(value) for trait in _TRAITS)
+
+    @cached_property
     def unit(self) -> str | None:
         """The unit that its name or its description gives, as a heading of units.txt."""
         units, description = headings_of("units.txt"), folded(self.description)
@@ -90,7 +105,10 @@ class Slot:
         if _IN_CENTS.search(description):
             return units["cents"]
         stated = re.findall(r"(?:\bin|\ben|number of|how many|\()\s*(\w+)", description)
-        names = [word for word in (*self.label.split(), *stated) if len(word) > 1]
+        # The unit comes last in `radius_m` and `usd_cents`, and the "min" of `min_price` is none.
+        *first, last = self.label.split() or [""]
+        names = [last] if first or len(last) > 1 else []
+        names += [word for word in (*first, *stated) if len(word) > 1 and word != "min"]
         plurals = [word for word in re.findall(r"\w{3,}s\b", description) if word in units]
         return next((units[word] for word in (*names, *plurals) if word in units), None)
 
