@@ -22,11 +22,11 @@ from adapter import ActionPlanner, ChatModel, ModelError, import_plugin_from_fil
 HERE = Path(__file__).parent
 # What --check holds the planner to: a little under what it reaches.
 TARGETS = {
-    "toole": {"top 1": 57, "top 10": 86},
-    "bfcl": {"top 1": 94, "whole call": 25},
+    "toole": {"top 1": 58, "top 10": 86},
+    "bfcl": {"top 1": 94, "whole call": 42, "then right": 80},
     "multilingual": {"top 1": 84, "top 5": 95},
-    "calls": {"whole call": 80, "asks nothing": 40, "then right": 90},
-    "restbench_tmdb": {"searched": 70},
+    "calls": {"whole call": 90, "asks nothing": 60, "then right": 95},
+    "restbench_tmdb": {"searched": 78},
 }
 COLUMNS = ("top 1", "top 5", "top 10", "operation", "whole call", "asks nothing", "then right", "refused", "searched")
 

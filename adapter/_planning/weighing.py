@@ -31,7 +31,7 @@ ProfileOf: TypeAlias = Callable[[int], Profile]
 # How much the network counts, and how much the plain sum of a tool's matches. The network knows the shape of REST, and
 # the sum holds up better on tools that are unlike those which it was fitted on. Tools with neither a shape nor
 # parameters differ only in their subjects.
-_BLENDS = {"rest": (0.75, 0.35), "functions": (0.25, 0.9), "subjects": (0.1, 1.0)}
+_BLENDS = {"rest": (0.75, 0.35), "functions": (0.7, 0.5), "subjects": (0.1, 1.0)}
 _SAME_MEANING = 0.5
 _MANY_TOOLS = 60
 
@@ -217,8 +217,8 @@ class Weigher:
         chances: Vectors = softmax(odds)
         apart = [_log(chances[1:]), _log(softmax(matches))]
         opinions = np.column_stack([*apart, tools.embedded_scores[0], tools.scores[0]])
-        of_networks, of_matches = _BLENDS[style]
-        chances[1:] = chances[1:].sum() * softmax(of_networks * odds[1:] + of_matches * matches)
+        of_network, of_matches = _BLENDS[style]
+        chances[1:] = chances[1:].sum() * softmax(of_network * odds[1:] + of_matches * matches)
         return chances, np.pad(opinions, ((1, 0), (0, 0)))
 
     def _unexplained(self, call: Call) -> list[float]:
