@@ -135,11 +135,11 @@ def optimizers_for(learner, embedder):
     )
 
 
-def fit_network(examples, vocabulary, encoder, seed):
+def fit_network(examples, vocabulary, encoder):
     """The network, and the tuning of the embedder."""
-    chance = random.Random(seed)
-    torch.manual_seed(seed)
-    np.random.seed(seed)
+    chance = random.Random(0)
+    torch.manual_seed(0)
+    np.random.seed(0)
     learner, embedder = Learner(len(vocabulary)), TunedEmbedder(encoder)
     first = next(batches_of(examples, chance))
     loss_of(learner, read(learner, embedder, first), first)
