@@ -246,9 +246,6 @@ def _call_features(call: Call, said: list[Word], most_placed: float) -> list[flo
     missing = tool.missing(filling.arguments)
     in_path = [parameter.name for parameter in tool.parameters if parameter.location == "path"]
     words = _log(filling.word_certainty)
-    verbs = VERBS.intersection(name for word in said for name in word.classes)
-    filled = [slot for slot in call.profile.slots if slot.name in filling.arguments]
-    unlike = [slot for slot in filled if slot.is_unlike_its_examples(filling.arguments[slot.name])]
     return [
         tool.consequential,
         call.profile.removes,
@@ -273,17 +270,32 @@ def _call_features(call: Call, said: list[Word], most_placed: float) -> list[flo
         _log(min(filling.certainty.values(), default=1)),
         not filling.arguments,
         np.log1p(len(filling.likeliest)),
+        *_form_features(call, said),
+        call.profile.http[0],
+        call.is_literal,
+        *_verb_features(call.profile, said),
+    ]
+
+
+def _form_features(call: Call, said: list[Word]) -> list[bool]:
+    """Signs that a value in the user's words is not in the form or the unit that its parameter wants."""
+    arguments = call.filling.arguments
+    filled = [slot for slot in call.profile.slots if slot.name in arguments]
+    unlike = [slot for slot in filled if slot.is_unlike_its_examples(arguments[slot.name])]
+    return [
         any(slot.states_a_form for slot in filled),
         any(slot.states_a_form for slot in unlike),
         bool(unlike),
         any(slot.unit for slot in filled) and not any(word.key in headings_of("units.txt") for word in said),
         any(slot.form for slot in filled),
-        call.profile.http[0],
-        call.is_literal,
-        bool(verbs & call.profile.actions),
-        bool(verbs and call.profile.actions) and not verbs & call.profile.actions,
-        call.profile.removes and "remove" not in verbs,
     ]
+
+
+def _verb_features(profile: Profile, said: list[Word]) -> list[bool]:
+    """Whether the intent's verbs agree with the tool's, contradict them, or give no reason for a deletion."""
+    verbs = VERBS.intersection(name for word in said for name in word.classes)
+    agrees = bool(verbs & profile.actions)
+    return [agrees, bool(verbs and profile.actions) and not agrees, profile.removes and "remove" not in verbs]
 
 
 def _log(chances: Array) -> Array:
