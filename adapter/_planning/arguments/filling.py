@@ -22,6 +22,8 @@ from adapter.errors import ArgumentError
 # The places of these two among a word's chances. The other columns follow.
 _NO_VALUE, _NO_PLACE = 0, 1
 
+_COMMAS = (",", "、", "，")
+
 
 @dataclass
 class Filling:
@@ -205,12 +207,12 @@ def _runs(places: list[int]) -> list[list[int]]:
 
 
 def _parts_a_list(word: Word) -> bool:
-    return word.text in (",", "、", "，") or (word.kind == "word" and len(word.key) > 1 and "joining" in word.classes)
+    return word.text in _COMMAS or (word.kind == "word" and len(word.key) > 1 and "joining" in word.classes)
 
 
 def _trimmed(run: list[int], words: Sequence[Word], slot: Slot) -> list[int]:
     """Without the marks that only part a value from its neighbours. A value that opens with a quote ends with it."""
-    marks = (",", "、", "，", ":", "：", "/") if slot.parameter.location == "path" else (",", "、", "，")
+    marks = (*_COMMAS, ":", "：", "/") if slot.parameter.location == "path" else _COMMAS
     inner = [place for place in run if words[place].text not in marks] or run
     if words[inner[0]].kind == "quote":
         return inner[:1]

@@ -67,8 +67,7 @@ class Index:
         if self.encoder and not self._is_lazy:
             rough += self._likeness(reading, among).mean(1)
         if reading.fitted and not self._is_lazy:
-            centred = unit(self._vectors[among, :2] - reading.fitted.centre)
-            rough += 2 * (centred @ reading.inputs.fitted_sentence).mean(1)
+            rough += 2 * (self._centred(reading.fitted, among) @ reading.inputs.fitted_sentence).mean(1)
         order = among[np.argsort(-rough, kind="stable")]
         count = NEAR_WHEN_LARGE if self._is_lazy else NEAR
         return order[:count], order[count:]
@@ -80,7 +79,7 @@ class Index:
             self._embed(self.encoder, numbers)
         vectors = np.zeros((len(numbers), 4, WIDTH), np.float32)
         if reading.fitted:
-            vectors[:, :2] = unit(self._vectors[numbers, :2] - reading.fitted.centre)
+            vectors[:, :2] = self._centred(reading.fitted, numbers)
             vectors[:, 2] = unit(np.array([reading.fitted.tokens(each.name).sum(0) for each in profiles]))
             vectors[:, 3] = reading.fitted.gists([each.parameters for each in profiles])
         fitted_pairs, fitted_scores = self._token_matches(reading, profiles)
@@ -112,6 +111,10 @@ class Index:
             self._embed(encoder, np.arange(len(self.profiles)))
         if not self._is_lazy and encoder.is_fitted:
             encoder.load(chain.from_iterable(texts_to_embed(profile.slots) for profile in self.profiles))
+
+    def _centred(self, encoder: Encoder, numbers: Numbers) -> Vectors:
+        """The vectors of each tool's name and description, as the tuned intent is compared with them."""
+        return unit(self._vectors[numbers, :2] - encoder.centre)
 
     def _features_of(self, numbers: Numbers) -> Vectors:
         if self._features is None:
